@@ -2,3 +2,16 @@
 //!
 //! These are the internals of the `arenaprobe` binary, with no stable API. Nothing here touches a
 //! terminal, probe, socket, file or process.
+
+pub mod firmware;
+pub mod generation;
+pub mod history;
+pub mod ids;
+pub mod inspect;
+pub mod layout;
+pub mod memory;
+pub mod model;
+pub mod plan;
+pub mod registers;
+pub mod snapshot;
+pub mod text;

@@ -1,0 +1,157 @@
+//! Reading a firmware's ELF file.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
+
+use super::{Firmware, Section, Symbol, SymbolKind, Symbols};
+use crate::ids::{Address, Span};
+use crate::layout::Layouts;
+use crate::memory::MemoryImage;
+use crate::registers::Architecture;
+use crate::text::printable;
+
+type File<'a> = ElfFile32<'a, LittleEndian>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ElfError {
+    #[error(
+        "it is not a whole 32-bit little-endian ELF ({0}); give the file that the firmware's linker wrote"
+    )]
+    Malformed(#[from] object::Error),
+    #[error("it is built for {0:?}, but only Arm, RISC-V and Xtensa firmware can be read")]
+    Architecture(object::Architecture),
+    #[error("it is an object file with no addresses yet; give the linked firmware")]
+    NotLinked,
+}
+
+#[derive(Debug)]
+pub struct Elf {
+    pub bytes: Bytes,
+    pub firmware: Arc<Firmware>,
+    /// The contents of each section, in the order of `firmware.sections`.
+    contents: Vec<Bytes>,
+}
+
+impl Elf {
+    pub fn parse(bytes: Bytes) -> Result<Self, ElfError> {
+        let file = File::parse(&bytes[..])?;
+        if file.kind() == object::ObjectKind::Relocatable {
+            return Err(ElfError::NotLinked);
+        }
+        let architecture = architecture_of(&file)?;
+        let (sections, contents) = sections_of(&file, &bytes)?.into_iter().unzip();
+        let firmware = Arc::new(Firmware {
+            architecture,
+            entry: Address(file.entry()).instruction(),
+            sections,
+            symbols: symbols_of(&file, architecture),
+            layouts: Layouts::default(),
+        });
+        Ok(Self {
+            bytes,
+            firmware,
+            contents,
+        })
+    }
+
+    /// Code and constants, where they lie while the firmware runs.
+    pub fn constant_memory(&self) -> MemoryImage {
+        self.image(|section| (!section.writable).then_some(section.span.start))
+    }
+
+    /// Every section with contents, as the start-up code leaves it.
+    pub fn initial_memory(&self) -> MemoryImage {
+        self.image(|section| Some(section.span.start))
+    }
+
+    /// What is flashed.
+    pub fn load_image(&self) -> MemoryImage {
+        self.image(|section| section.load_address)
+    }
+
+    fn image(&self, place: impl Fn(&Section) -> Option<Address>) -> MemoryImage {
+        let mut image = MemoryImage::default();
+        for (section, contents) in self.firmware.sections.iter().zip(&self.contents) {
+            if let Some(address) = place(section) {
+                image.insert(address, contents.clone());
+            }
+        }
+        image
+    }
+}
+
+fn architecture_of(file: &File<'_>) -> Result<Architecture, ElfError> {
+    match file.architecture() {
+        object::Architecture::Arm => Ok(Architecture::Arm),
+        object::Architecture::Riscv32 => Ok(Architecture::RiscV),
+        object::Architecture::Xtensa => Ok(Architecture::Xtensa),
+        other => Err(ElfError::Architecture(other)),
+    }
+}
+
+fn sections_of(file: &File<'_>, bytes: &Bytes) -> Result<Vec<(Section, Bytes)>, ElfError> {
+    let mut sections = Vec::new();
+    for section in file.sections() {
+        let flags = section.elf_section_header().sh_flags(LittleEndian);
+        if !flags.contains(elf::SHF_ALLOC) || section.size() == 0 {
+            continue;
+        }
+        let contents = bytes.slice_ref(section.data()?);
+        let span = Span::new(Address(section.address()), section.size());
+        let load_address = section
+            .file_range()
+            .map(|(offset, _)| load_address_of(file, offset).unwrap_or(span.start));
+        let facts = Section {
+            name: printable(section.name_bytes().unwrap_or_default()),
+            span,
+            load_address,
+            writable: flags.contains(elf::SHF_WRITE),
+            executable: flags.contains(elf::SHF_EXECINSTR),
+        };
+        sections.push((facts, contents));
+    }
+    Ok(sections)
+}
+
+fn load_address_of(file: &File<'_>, file_offset: u64) -> Option<Address> {
+    file.elf_program_headers().iter().find_map(|segment| {
+        let (start, length) = segment.file_range(LittleEndian);
+        let within = file_offset
+            .checked_sub(start)
+            .filter(|within| *within < length)?;
+        (segment.p_type(LittleEndian) == elf::PT_LOAD)
+            .then(|| Address::from(segment.p_paddr(LittleEndian)) + within)
+    })
+}
+
+fn symbols_of(file: &File<'_>, architecture: Architecture) -> Symbols {
+    let symbols = file
+        .symbols()
+        .filter(|symbol| !symbol.is_undefined())
+        .filter_map(|symbol| {
+            let kind = match symbol.kind() {
+                object::SymbolKind::Text => SymbolKind::Function,
+                object::SymbolKind::Data => SymbolKind::Object,
+                object::SymbolKind::Unknown | object::SymbolKind::Label => SymbolKind::Label,
+                _ => return None,
+            };
+            let name = symbol.name().ok()?;
+            // Mapping symbols and local labels mark places in code and name nothing.
+            if name.is_empty() || name.starts_with('$') || name.starts_with(".L") {
+                return None;
+            }
+            let mut start = Address(symbol.address());
+            if kind == SymbolKind::Function && architecture == Architecture::Arm {
+                start = start.instruction();
+            }
+            Some(Symbol {
+                mangled: name.to_owned(),
+                span: Span::new(start, symbol.size()),
+                kind,
+            })
+        });
+    Symbols::from(symbols.collect::<Vec<Symbol>>())
+}

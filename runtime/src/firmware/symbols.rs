@@ -1,0 +1,123 @@
+//! The symbol table. Names stay mangled until one is shown, as demangling all of them is slow.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{Address, Span};
+use crate::text::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SymbolKind {
+    Function,
+    Object,
+    /// A bare address, such as a linker script's `_estack`.
+    Label,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub mangled: String,
+    /// Without the Thumb bit.
+    pub span: Span,
+    pub kind: SymbolKind,
+}
+
+impl Symbol {
+    /// The name as the source spells it, without parameters.
+    pub fn name(&self) -> String {
+        let options = cpp_demangle::DemangleOptions::new()
+            .no_params()
+            .no_return_type();
+        let demangled = self
+            .mangled
+            .starts_with("_Z")
+            .then(|| cpp_demangle::Symbol::new(self.unsuffixed()).ok())
+            .flatten()
+            .and_then(|symbol| symbol.demangle_with_options(&options).ok());
+        printable(demangled.as_deref().unwrap_or(self.unsuffixed()).as_bytes())
+    }
+
+    /// Without the `.lto_priv.0` or `.constprop.1` that optimisers append.
+    fn unsuffixed(&self) -> &str {
+        self.mangled
+            .split('.')
+            .next()
+            .filter(|stem| !stem.is_empty())
+            .unwrap_or(&self.mangled)
+    }
+}
+
+/// In address order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Symbol>", into = "Vec<Symbol>")]
+pub struct Symbols(Vec<Symbol>);
+
+impl From<Vec<Symbol>> for Symbols {
+    fn from(mut symbols: Vec<Symbol>) -> Self {
+        symbols.sort_by_key(|symbol| symbol.span);
+        Self(symbols)
+    }
+}
+
+impl From<Symbols> for Vec<Symbol> {
+    fn from(symbols: Symbols) -> Self {
+        symbols.0
+    }
+}
+
+impl Symbols {
+    /// Labels and aliases between an address and the symbol around it are few.
+    const NEIGHBOURS_TRIED: usize = 64;
+
+    pub fn iter(&self) -> impl Iterator<Item = &Symbol> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The function or object that covers `address`.
+    pub fn at(&self, address: Address) -> Option<&Symbol> {
+        let after = self
+            .0
+            .partition_point(|symbol| symbol.span.start <= address);
+        let mut before = self.0[..after].iter().rev().take(Self::NEIGHBOURS_TRIED);
+        before.find(|symbol| symbol.span.contains(address))
+    }
+
+    /// Symbols called `name`, mangled or not, in any namespace or function.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Symbol> {
+        let last = name.rsplit("::").next().unwrap_or(name);
+        let scoped = format!("::{name}");
+        self.iter()
+            .filter(move |symbol| symbol.mangled.contains(last))
+            .filter(move |symbol| {
+                let full = symbol.name();
+                symbol.mangled == name || full == name || full.ends_with(&scoped)
+            })
+    }
+
+    /// Every overload and clone of `class::method`, in any namespace. A constructor is named as
+    /// its class.
+    pub fn methods(&self, class: &str, method: &str) -> impl Iterator<Item = &Symbol> {
+        let mangled = if class == method {
+            format!("{}{class}C", class.len())
+        } else {
+            format!("{}{class}{}{method}E", class.len(), method.len())
+        };
+        self.iter().filter(move |symbol| {
+            symbol.kind == SymbolKind::Function
+                && symbol.mangled.starts_with("_ZN")
+                && symbol.mangled.contains(&mangled)
+        })
+    }
+
+    /// The vtable of `class`, in any namespace. Objects point into it, not at its start.
+    pub fn vtable(&self, class: &str) -> Option<&Symbol> {
+        let ending = format!("{}{class}E", class.len());
+        self.iter().find(|symbol| {
+            symbol.mangled.starts_with("_ZTV") && symbol.unsuffixed().ends_with(&ending)
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! A type for each kind of position, so that one cannot stand in for another.
+
+use std::fmt;
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+
+/// The alignment of the arena's base and of every planned buffer.
+pub const ARENA_ALIGNMENT: u64 = 16;
+
+/// Rounds up to the arena's alignment, saturating on absurd sizes.
+pub fn align_up(bytes: u64) -> u64 {
+    bytes.saturating_add(ARENA_ALIGNMENT - 1) & !(ARENA_ALIGNMENT - 1)
+}
+
+/// A target address. Targets are 32-bit; the wider type keeps sums from overflowing.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Address(pub u64);
+
+impl Address {
+    pub const NULL: Self = Self(0);
+
+    pub fn is_null(self) -> bool {
+        self == Self::NULL
+    }
+
+    pub fn non_null(self) -> Option<Self> {
+        (!self.is_null()).then_some(self)
+    }
+
+    /// The distance up from `base`, or `None` when this address lies below it.
+    pub fn offset_from(self, base: Self) -> Option<u64> {
+        self.0.checked_sub(base.0)
+    }
+
+    pub fn saturating_sub(self, bytes: u64) -> Self {
+        Self(self.0.saturating_sub(bytes))
+    }
+
+    /// The instruction that a code pointer names, without Arm's Thumb bit.
+    pub fn instruction(self) -> Self {
+        Self(self.0 & !1)
+    }
+}
+
+impl Add<u64> for Address {
+    type Output = Self;
+
+    fn add(self, bytes: u64) -> Self {
+        Self(self.0.saturating_add(bytes))
+    }
+}
+
+impl From<u32> for Address {
+    fn from(word: u32) -> Self {
+        Self(word.into())
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{:#010x}", self.0))
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A range of target memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Span {
+    pub start: Address,
+    pub bytes: u64,
+}
+
+impl Span {
+    pub fn new(start: Address, bytes: u64) -> Self {
+        Self { start, bytes }
+    }
+
+    /// From `start` up to but not including `end`; empty when they are out of order.
+    pub fn between(start: Address, end: Address) -> Self {
+        Self::new(start, end.offset_from(start).unwrap_or(0))
+    }
+
+    pub fn end(self) -> Address {
+        self.start + self.bytes
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.bytes == 0
+    }
+
+    pub fn contains(self, address: Address) -> bool {
+        self.start <= address && address < self.end()
+    }
+
+    pub fn encloses(self, other: Self) -> bool {
+        self.start <= other.start && other.end() <= self.end()
+    }
+
+    pub fn intersection(self, other: Self) -> Option<Self> {
+        let common = Self::between(self.start.max(other.start), self.end().min(other.end()));
+        (!common.is_empty()).then_some(common)
+    }
+
+    /// Sorts `spans` and joins those that overlap or lie at most `gap` bytes apart.
+    pub fn merge(spans: impl IntoIterator<Item = Self>, gap: u64) -> Vec<Self> {
+        let mut sorted: Vec<Self> = spans.into_iter().filter(|s| !s.is_empty()).collect();
+        sorted.sort_unstable();
+        let mut merged: Vec<Self> = Vec::new();
+        for span in sorted {
+            match merged.last_mut() {
+                Some(last) if span.start <= last.end() + gap => {
+                    *last = Self::between(last.start, last.end().max(span.end()));
+                }
+                _ => merged.push(span),
+            }
+        }
+        merged
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}..{}", self.start, self.end()))
+    }
+}
+
+/// Shown as `T7`, or `T2:7` in subgraph 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TensorId {
+    pub subgraph: usize,
+    pub index: usize,
+}
+
+impl fmt::Display for TensorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("T{}", qualified(self.subgraph, self.index)))
+    }
+}
+
+/// Shown as `7`, or `2:7` in subgraph 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OpId {
+    pub subgraph: usize,
+    pub index: usize,
+}
+
+impl fmt::Display for OpId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&qualified(self.subgraph, self.index))
+    }
+}
+
+fn qualified(subgraph: usize, index: usize) -> String {
+    match subgraph {
+        0 => index.to_string(),
+        _ => format!("{subgraph}:{index}"),
+    }
+}
+
+/// Anything that the planner places. Scratch buffers are numbered in the order of their requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BufferId {
+    Tensor(TensorId),
+    Scratch(usize),
+}
+
+impl fmt::Display for BufferId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tensor(tensor) => tensor.fmt(f),
+            Self::Scratch(index) => f.pad(&format!("S{index}")),
+        }
+    }
+}

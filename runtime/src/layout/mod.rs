@@ -1,0 +1,43 @@
+//! Where the fields of TFLM's structs lie.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+/// A struct's fields by their names in TFLM's source, with those of its base classes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StructLayout {
+    pub bytes: u64,
+    pub fields: BTreeMap<String, Field>,
+}
+
+/// Structs by their names in today's TFLM, without a namespace: `SimpleMemoryAllocator` is found
+/// as `SingleArenaBufferAllocator`, and `TfLiteRegistration` as `TFLMRegistration`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Layouts(pub BTreeMap<String, StructLayout>);
+
+impl Layouts {
+    pub fn size_of(&self, name: &str) -> Option<u64> {
+        self.0.get(name).map(|layout| layout.bytes)
+    }
+
+    pub fn field(&self, name: &str, field: &str) -> Option<Field> {
+        self.0.get(name)?.fields.get(field).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LayoutSource {
+    Dwarf,
+    /// The DWARF has some of the structs, as when only the application was built with `-g`.
+    DwarfAndBuiltIn,
+    /// Our own tables, used because the target's structures validate under them.
+    BuiltIn,
+}

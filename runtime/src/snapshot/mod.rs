@@ -1,0 +1,131 @@
+//! Everything known at one moment. Live targets, dumps, recordings and bare models all end here,
+//! so that each view and check is written once.
+
+mod arena;
+mod buffer;
+mod target;
+
+use std::sync::Arc;
+
+pub use arena::{Arena, Region};
+pub use buffer::{Allocation, Buffer, Certainty};
+pub use target::{
+    Damage, FoundBy, IoTensor, Node, Phase, Registration, SubgraphTables, TargetState, TargetTensor,
+};
+
+use crate::ids::{BufferId, OpId, Span};
+use crate::model::Model;
+use crate::plan::{Plan, PlanInputs};
+use crate::registers::Registers;
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// In address order. A bare model is one interpreter with no target.
+    pub interpreters: Vec<Interpreter>,
+    /// Interpreters whose model is damaged or was not given.
+    pub without_model: Vec<WithoutModel>,
+    /// Arenas that no interpreter uses, such as that of the resource variables.
+    pub other_arenas: Vec<Arena>,
+    pub registers: Option<Registers>,
+    /// Memory that was needed but is not in the dump, or cannot be read.
+    pub missing: Vec<Span>,
+    /// The core ran during the reads, so values may be torn.
+    pub read_while_running: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WithoutModel {
+    pub target: TargetState,
+    /// Why the bytes at the model's address are no model; `None` when they cannot be read.
+    pub rejection: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interpreter {
+    pub model: Arc<Model>,
+    /// What was read from the target; `None` for a bare model.
+    pub target: Option<TargetState>,
+    pub plan_inputs: PlanInputs,
+    pub plan: Plan,
+    /// How `plan_inputs.scratch` is known.
+    pub scratch_certainty: Certainty,
+    /// Ops whose scratch no rule predicts. Empty when scratch was read from the target.
+    pub unpredicted_ops: Vec<OpId>,
+    /// Every tensor of every subgraph, then every scratch buffer: ordered by id.
+    pub buffers: Vec<Buffer>,
+    /// `None` for a bare model, and until the target has committed a plan.
+    pub cross_check: Option<CrossCheck>,
+}
+
+impl Interpreter {
+    pub fn buffer(&self, id: BufferId) -> Option<&Buffer> {
+        let position = self
+            .buffers
+            .binary_search_by_key(&id, |buffer| buffer.id)
+            .ok()?;
+        self.buffers.get(position)
+    }
+
+    pub fn arena(&self) -> Option<&Arena> {
+        self.target.as_ref()?.arena.as_ref()
+    }
+
+    /// The target's head once it has committed a plan, and the host plan's until then.
+    pub fn head_bytes(&self) -> u64 {
+        let committed = self.arena().filter(|_| self.cross_check.is_some());
+        committed.map_or(self.plan.head_bytes, |arena| arena.head.bytes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The host plan equals the target's.
+    Match,
+    /// Scratch is unknown, and no rule is broken.
+    Consistent,
+    Mismatch,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Match => "match",
+            Self::Consistent => "consistent",
+            Self::Mismatch => "mismatch",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CrossCheck {
+    pub verdict: Verdict,
+    /// One sentence that explains the verdict; for a mismatch it names the first buffer at fault.
+    pub summary: String,
+    /// Empty unless the verdict is a mismatch.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// `target` is `None` when the buffer is not in the head at all.
+    Moved {
+        buffer: BufferId,
+        target: Option<u64>,
+        host: u64,
+    },
+    /// Two buffers that are live together at `time` share bytes.
+    Overlap {
+        first: BufferId,
+        second: BufferId,
+        time: usize,
+        bytes: u64,
+    },
+    /// The buffer ends past the head, or starts outside it.
+    LeavesHead {
+        buffer: BufferId,
+    },
+    HeadDiffers {
+        target: u64,
+        host: u64,
+    },
+}

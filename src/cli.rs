@@ -1,0 +1,40 @@
+//! The command line.
+
+use clap::{ArgAction, Parser, Subcommand};
+use color_eyre::Result;
+
+use crate::commands::{self, Outcome};
+
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    about,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    #[command(flatten)]
+    view: commands::view::Args,
+
+    /// Log what is done to standard error; twice for every request to the target
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Print the arena, the tensor map and the cross-check
+    Report(commands::report::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<Outcome> {
+        match self.command {
+            None => commands::view::run(&self.view),
+            Some(Command::Report(args)) => commands::report::run(&args),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! One module for each command: its arguments and its `run`.
+
+pub mod report;
+pub mod view;
+
+/// How a command that could run has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Healthy,
+    /// An error finding, or a mismatch.
+    SomethingWrong,
+}
+
+impl Outcome {
+    pub fn wrong_if(wrong: bool) -> Self {
+        if wrong {
+            Self::SomethingWrong
+        } else {
+            Self::Healthy
+        }
+    }
+}

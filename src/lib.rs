@@ -1,0 +1,67 @@
+//! The internals of the `arenaprobe` binary, with no stable API. What stays stable is the command
+//! line, its JSON and the recording format.
+#![doc(hidden)]
+
+pub mod cli;
+pub mod commands;
+pub mod inputs;
+pub mod output;
+pub mod session;
+pub mod source;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use arenaprobe_runtime::text::printable;
+use clap::Parser;
+use color_eyre::Report;
+
+use crate::cli::Cli;
+use crate::commands::Outcome;
+
+const COULD_NOT_RUN: u8 = 2;
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    match install_hooks(cli.verbose).and_then(|()| cli.run()) {
+        Ok(Outcome::Healthy) => ExitCode::SUCCESS,
+        Ok(Outcome::SomethingWrong) => ExitCode::FAILURE,
+        Err(error) => {
+            print_error(&error);
+            ExitCode::from(COULD_NOT_RUN)
+        }
+    }
+}
+
+fn install_hooks(verbose: u8) -> color_eyre::Result<()> {
+    let (panic_hook, _) = color_eyre::config::HookBuilder::new().into_hooks();
+    panic_hook.install();
+    color_eyre::eyre::set_hook(Box::new(|_| Box::new(PlainChain)))?;
+    if verbose > 0 {
+        output::log_to_stderr(verbose);
+    }
+    Ok(())
+}
+
+/// Errors are for users, so they carry no backtrace, which is also slow to capture.
+struct PlainChain;
+
+impl color_eyre::eyre::EyreHandler for PlainChain {
+    fn debug(
+        &self,
+        error: &(dyn std::error::Error + 'static),
+        f: &mut std::fmt::Formatter<'_>,
+    ) -> std::fmt::Result {
+        self.display(error, f)
+    }
+}
+
+fn print_error(error: &Report) {
+    let message = format!("{error:#}");
+    let lines: Vec<String> = message
+        .lines()
+        .map(|line| printable(line.as_bytes()))
+        .collect();
+    // With standard error closed there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+}
