@@ -5,9 +5,11 @@
 pub mod cli;
 pub mod commands;
 pub mod inputs;
+pub mod interrupt;
 pub mod output;
 pub mod session;
 pub mod source;
+pub mod target;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -1,0 +1,19 @@
+//! Registers of the Cortex-M system control space that every route reads as memory.
+
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::memory::{Memory, if_readable};
+use arenaprobe_runtime::registers::Registers;
+
+use super::Result;
+
+const CFSR: Address = Address(0xe000_ed28);
+
+/// Adds the fault status and address registers. On Armv6-M they are reserved and read as zero.
+pub fn add_fault_registers(memory: &mut dyn Memory, registers: &mut Registers) -> Result<()> {
+    for (name, offset) in [("cfsr", 0), ("hfsr", 4), ("mmfar", 12), ("bfar", 16)] {
+        if let Some(value) = if_readable(memory.read_word(CFSR + offset))? {
+            registers.set(name, value);
+        }
+    }
+    Ok(())
+}
