@@ -24,6 +24,17 @@ pub enum Generation {
 }
 
 impl Generation {
+    /// Before this, each subgraph had a plan of its own, and empty tensors were planned too.
+    pub fn plans_across_subgraphs(self) -> bool {
+        self >= Self::SharedPlan
+    }
+
+    /// The first planner took no offline plan, put the earlier of two equal buffers first, listed
+    /// scratch buffers last request first, and left out tensors that nothing writes.
+    pub fn has_first_planner(self) -> bool {
+        self == Self::FullTensors
+    }
+
     pub fn period(self) -> &'static str {
         match self {
             Self::FullTensors => "up to mid-2020",

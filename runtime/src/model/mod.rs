@@ -1,6 +1,22 @@
 //! A `.tflite` model as plain data.
 
+mod element;
+mod error;
+mod fetch;
+mod flat;
+pub mod limits;
+pub mod opcodes;
+mod options;
+mod parse;
+mod schema;
+
+use std::ops::Range;
+
 use bytes::Bytes;
+
+pub use element::{ElementType, element_count};
+pub use error::ModelError;
+pub use options::{Options, Window};
 
 use crate::ids::{OpId, TensorId};
 
@@ -10,9 +26,21 @@ pub struct Model {
     /// The whole flatbuffer.
     pub bytes: Bytes,
     pub version: u32,
+    pub description: String,
+    /// At least one.
     pub subgraphs: Vec<Subgraph>,
+    pub metadata: Vec<Metadata>,
     /// `OfflineMemoryAllocation`: an offset for each tensor of all subgraphs in order.
     pub offline_offsets: Option<Vec<Option<u64>>>,
+    /// Why the model's offline plan cannot be used, as in "its offline plan is cut off".
+    pub offline_problem: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    pub name: String,
+    /// Where in the flatbuffer its contents lie.
+    pub data: Range<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,14 +61,25 @@ pub struct Tensor {
     /// The runtime's `dims` points 4 bytes before it, at the length.
     pub shape_position: Option<usize>,
     /// Where in the flatbuffer a constant's contents lie.
-    pub constant: Option<std::ops::Range<usize>>,
+    pub constant: Option<Range<usize>>,
     pub is_variable: bool,
+    /// A VAR_HANDLE output, which Prepare points at that op's own data.
+    pub is_handle: bool,
     pub quantization: Option<Quantization>,
 }
 
-/// The schema's `TensorType`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ElementType(pub u8);
+impl Tensor {
+    /// As the runtime counts them. `None` for an unresolved or absurd shape, and for a type with
+    /// no fixed size.
+    pub fn bytes(&self) -> Option<u64> {
+        self.element.bytes_of(&self.shape)
+    }
+
+    /// A negative dimension in `shape` itself. One in `shape_signature` is harmless.
+    pub fn is_unresolved(&self) -> bool {
+        self.shape.iter().any(|&dimension| dimension < 0)
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Quantization {
@@ -61,9 +100,70 @@ pub struct Op {
     pub outputs: Vec<usize>,
     /// The subgraphs that IF (then, else), WHILE (cond, body) or CALL_ONCE runs.
     pub calls: Vec<usize>,
+    /// The model names this op only in the old opcode field. The runtime's planner looks at the
+    /// new one, so it misses the calls and lays those subgraphs over their caller's tensors.
+    pub calls_unplanned: bool,
+    pub options: Options,
+    /// Where in the flatbuffer a custom op's options lie.
+    pub custom_options: Range<usize>,
+}
+
+impl Op {
+    pub fn is_custom(&self) -> bool {
+        self.code == opcodes::CUSTOM
+    }
+
+    pub fn is_builtin(&self, name: &str) -> bool {
+        !self.is_custom() && self.name == name
+    }
 }
 
 impl Model {
+    /// Whether `bytes` begin as a model does.
+    pub fn has_identifier(bytes: &[u8]) -> bool {
+        bytes.get(4..8) == Some(schema::IDENTIFIER)
+    }
+
+    /// Reads a whole file. Whatever follows the flatbuffer stays part of `bytes`.
+    pub fn parse(bytes: Bytes) -> Result<Self, ModelError> {
+        parse::parse(&bytes).map(|(model, _)| model)
+    }
+
+    /// Reads the model at the start of a larger range, and trims `bytes` to its length.
+    pub fn parse_prefix(bytes: Bytes) -> Result<Self, ModelError> {
+        let (mut model, extent) = parse::parse(&bytes)?;
+        model.bytes.truncate(extent.next_multiple_of(flat::WORD));
+        Ok(model)
+    }
+
+    /// A constant's contents.
+    pub fn constant(&self, tensor: &Tensor) -> Option<&[u8]> {
+        self.bytes.get(tensor.constant.clone()?)
+    }
+
+    /// The contents of the last metadata entry of this name.
+    pub fn metadata(&self, name: &str) -> Option<&[u8]> {
+        let entry = self.metadata.iter().rfind(|entry| entry.name == name)?;
+        self.bytes.get(entry.data.clone())
+    }
+
+    /// The bytes of all constants, counting shared ones once.
+    pub fn weight_bytes(&self) -> u64 {
+        let constants = self.tensors().filter_map(|(_, t)| t.constant.clone());
+        let mut ranges: Vec<_> = constants.map(|data| (data.start, data.len())).collect();
+        ranges.sort_unstable();
+        ranges.dedup();
+        ranges.iter().map(|&(_, bytes)| bytes as u64).sum()
+    }
+
+    pub fn tensor_count(&self) -> usize {
+        self.subgraphs.iter().map(|graph| graph.tensors.len()).sum()
+    }
+
+    pub fn op_count(&self) -> usize {
+        self.subgraphs.iter().map(|graph| graph.ops.len()).sum()
+    }
+
     pub fn tensor(&self, id: TensorId) -> Option<&Tensor> {
         self.subgraphs.get(id.subgraph)?.tensors.get(id.index)
     }

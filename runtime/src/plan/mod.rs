@@ -1,5 +1,11 @@
 //! The memory plan, recomputed on the host.
 
+mod build;
+pub(crate) mod greedy;
+mod lifetimes;
+#[cfg(test)]
+pub(crate) mod tests;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -90,6 +96,23 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The padded bytes that are live at each time.
+    pub fn live_bytes(&self) -> Vec<u64> {
+        let mut changes = vec![0_i128; self.timeline.len() + 1];
+        for buffer in &self.buffers {
+            if let Some(lifetime) = buffer.lifetime {
+                changes[lifetime.first] += i128::from(buffer.padded_bytes());
+                changes[lifetime.last + 1] -= i128::from(buffer.padded_bytes());
+            }
+        }
+        changes.pop();
+        let running = changes.iter().scan(0, |live, change| {
+            *live += change;
+            Some(u64::try_from(*live).unwrap_or(u64::MAX))
+        });
+        running.collect()
+    }
+
     pub fn buffer(&self, id: BufferId) -> Option<&PlannedBuffer> {
         let position = self
             .buffers
