@@ -1,13 +1,20 @@
 //! Running targets: a core behind a GDB server or a debug probe.
 
+mod args;
 pub mod gdb;
-mod scs;
+pub mod probe;
+pub mod scs;
 
 use std::time::Duration;
 
 use arenaprobe_runtime::ids::{Address, Span};
 use arenaprobe_runtime::memory::{Memory, MemoryError};
 use arenaprobe_runtime::registers::{Architecture, Registers};
+
+pub use args::{Attached, TargetArgs};
+
+/// A panic on the thread of this name is reported as a lost link.
+pub const PROBE_THREAD: &str = "probe-rs";
 
 /// How long a probe or server may take over one request before the link counts as stalled.
 const REPLY_LIMIT: Duration = Duration::from_secs(10);
@@ -93,6 +100,15 @@ pub trait Target: Memory + Send {
     /// Whether the core runs, as far as the last request knew.
     fn is_running(&self) -> bool;
 
+    /// Whether it waits for an interrupt, or sleeps so deeply that it does not answer.
+    fn is_asleep(&self) -> bool {
+        false
+    }
+
+    fn reads_while_running(&self) -> bool {
+        false
+    }
+
     /// Waits up to `limit` for the core to stop. A halted core answers at once.
     fn wait(&mut self, limit: Duration) -> Result<Option<Stop>>;
 
@@ -129,6 +145,6 @@ pub trait Target: Memory + Send {
     /// For debug registers. The session never writes the firmware's memory.
     fn write_word(&mut self, address: Address, value: u32) -> Result<()>;
 
-    /// Lets go, with the core running or halted as it was found.
-    fn detach(&mut self) -> Result<()>;
+    /// Clear all breakpoints first.
+    fn detach(&mut self, leave_running: bool) -> Result<()>;
 }

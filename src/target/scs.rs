@@ -6,6 +6,7 @@ use arenaprobe_runtime::registers::Registers;
 
 use super::Result;
 
+pub const DEMCR: Address = Address(0xe000_edfc);
 const CFSR: Address = Address(0xe000_ed28);
 
 /// Adds the fault status and address registers. On Armv6-M they are reserved and read as zero.

@@ -78,6 +78,10 @@ impl GdbTarget {
         })
     }
 
+    pub fn found_halted(&self) -> bool {
+        self.found_halted
+    }
+
     /// For replay, whose target is an emulator of our own.
     pub fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
         let mut next = address;
@@ -268,9 +272,9 @@ impl Target for GdbTarget {
         self.write(address, &value.to_le_bytes())
     }
 
-    fn detach(&mut self) -> Result<()> {
+    fn detach(&mut self, leave_running: bool) -> Result<()> {
         self.halt()?;
-        if self.found_halted {
+        if !leave_running {
             return Ok(());
         }
         self.server.leave_running(&mut self.wire)
