@@ -11,6 +11,7 @@ pub mod inspect;
 pub mod layout;
 pub mod memory;
 pub mod model;
+pub mod occupancy;
 pub mod plan;
 pub mod registers;
 pub mod snapshot;

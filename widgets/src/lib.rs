@@ -1,4 +1,19 @@
 //! Widgets that draw `arenaprobe_runtime`'s values.
 //!
 //! These are the internals of the `arenaprobe` binary, with no stable API. Nothing here knows of
-//! targets, keys or threads.
+//! targets, keys or threads. Widgets draw with any glyph and with the colours of `theme`;
+//! `Theme::finish` then fits the whole frame to `NO_COLOR` and `--ascii`.
+
+pub mod arena_bar;
+pub mod details;
+pub mod draw;
+pub mod map;
+pub mod ops;
+pub mod scene;
+pub mod table;
+pub mod tensors;
+pub mod theme;
+pub mod totals;
+
+pub use scene::Scene;
+pub use theme::{Paint, Theme};

@@ -1,0 +1,177 @@
+//! The blocks of the map, and their labels.
+
+use std::ops::Range;
+
+use arenaprobe_runtime::ids::BufferId;
+use arenaprobe_runtime::occupancy::Block;
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::style::{Color, Modifier, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::grid::{Canvas, Grid, Owner, SLICES, Shape, Split};
+use crate::theme::{self, DARK_INK};
+use crate::{Paint, Scene, draw};
+
+const LOWER_EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+/// A label may claim a cell of which its block has this many slices.
+const SLICES_FOR_LABEL: usize = 5;
+
+pub struct Blocks<'a> {
+    scene: &'a Scene<'a>,
+    grid: &'a Grid,
+    shapes: Vec<Shape<'a>>,
+    /// One for each shape.
+    paints: Vec<Paint>,
+    cursor: Range<usize>,
+}
+
+impl<'a> Blocks<'a> {
+    pub fn new(scene: &'a Scene<'a>, grid: &'a Grid, blocks: &'a [Block]) -> Self {
+        let faulty = scene.faulty();
+        let in_sight = |block: &'a Block| {
+            let columns = Some(grid.columns(block.lifetime)).filter(|c| !c.is_empty())?;
+            let slices = Some(grid.slices(block)).filter(|slices| !slices.is_empty())?;
+            let wrong = faulty.binary_search(&block.id).is_ok();
+            let paint = if wrong { Paint::Wrong } else { scene.paint(block.index) };
+            let rank = match paint {
+                _ if scene.selected == Some(block.index) => 3,
+                Paint::Wrong => 2,
+                _ => block.lifetime.contains(scene.time).into(),
+            };
+            Some((Shape { block, columns, slices, rank }, paint))
+        };
+        let (shapes, paints) = blocks.iter().filter_map(in_sight).unzip();
+        let cursor = grid.columns_at(scene.time);
+        Self { scene, grid, shapes, paints, cursor }
+    }
+
+    pub fn render(&self, buf: &mut Buffer) {
+        let canvas = Canvas::new(self.grid, &self.shapes);
+        let room = if self.scene.theme.splits_cells() { 2 } else { 1 };
+        for column in 0..self.grid.width() {
+            for row in 0..self.grid.height() {
+                let split = canvas.cell(column, row, room);
+                self.fill(&mut buf[self.grid.position(column, row)], split, column);
+            }
+        }
+        for at in 0..self.shapes.len() {
+            self.label(at, |column, row| canvas.cell(column, row, room), buf);
+        }
+    }
+
+    fn is_selected(&self, at: usize) -> bool {
+        self.scene.selected == Some(self.shapes[at].block.index)
+    }
+
+    fn is_lit(&self, at: usize) -> bool {
+        self.is_selected(at) && self.scene.pinned
+    }
+
+    /// `None` is the terminal's own background.
+    fn color(&self, owner: Owner, column: usize) -> Option<Color> {
+        match owner {
+            Owner::Nobody => self.cursor.contains(&column).then(|| Paint::Unused.color()),
+            Owner::Padding => Some(Paint::Padding.color()),
+            Owner::Shape(at) => Some(self.shape_color(at as usize)),
+        }
+    }
+
+    fn shape_color(&self, at: usize) -> Color {
+        let block = self.shapes[at].block;
+        match self.paints[at] {
+            paint if self.is_lit(at) => paint.selected(),
+            // Neighbours in a chain of ops are born one or two ticks apart.
+            paint @ (Paint::Dead | Paint::Later) => paint.shade(block.lifetime.first),
+            paint => paint.shade(self.twin_count(at)),
+        }
+    }
+
+    /// How many bright blocks of the same paint come just before, so that the first has the legend's shade.
+    fn twin_count(&self, at: usize) -> usize {
+        let before = self.paints[at.saturating_sub(32)..at].iter();
+        before.filter(|paint| **paint == self.paints[at]).count()
+    }
+
+    fn fill(&self, cell: &mut Cell, split: Split, column: usize) {
+        let theme = self.scene.theme;
+        if split.lower != split.upper {
+            let glyph = LOWER_EIGHTHS[split.split];
+            let style = match (self.color(split.lower, column), self.color(split.upper, column)) {
+                (Some(lower), upper) => Style::new().fg(lower).bg(upper.unwrap_or_default()),
+                (None, upper) => Style::new().fg(upper.unwrap_or_default()).reversed(),
+            };
+            cell.set_symbol(glyph).set_style(style);
+            return;
+        }
+        let (glyph, style) = match split.lower {
+            Owner::Nobody if self.cursor.contains(&column) => theme.fill(Paint::Unused),
+            Owner::Nobody => return,
+            Owner::Padding => theme.fill(Paint::Padding),
+            Owner::Shape(at) => {
+                let at = at as usize;
+                let columns = &self.shapes[at].columns;
+                let (glyph, style) = theme.fill(self.paints[at]);
+                match (column == columns.start && columns.len() > 2, theme.has_color()) {
+                    (true, false) => ("▏", style),
+                    _ => (glyph, style.bg(self.shape_color(at))),
+                }
+            }
+        };
+        cell.set_symbol(glyph).set_style(style);
+    }
+
+    /// As many of its id, its size and its name as fit, in the middle of the block.
+    fn label(&self, at: usize, cell: impl Fn(usize, usize) -> Split, buf: &mut Buffer) {
+        let shape = &self.shapes[at];
+        let middle = shape.columns.start.midpoint(shape.columns.end);
+        let owns = |row: &usize| cell(middle, *row).share(Owner::Shape(at as u32)) >= SLICES_FOR_LABEL;
+        if shape.columns.len() < 2 {
+            return;
+        }
+        let covered = shape.slices.start / SLICES..shape.slices.end.div_ceil(SLICES);
+        let rows: Vec<usize> = covered.rev().filter(owns).collect();
+        if rows.is_empty() {
+            return;
+        }
+        let lines = self.label_lines(shape, rows.len());
+        let ink = if self.is_lit(at) { DARK_INK } else { self.paints[at].ink() };
+        let on_block = theme::PLAIN.fg(ink).bg(self.shape_color(at)).remove_modifier(Modifier::REVERSED);
+        let above = (rows.len() - lines.len()) / 2;
+        for (number, (text, row)) in lines.iter().zip(&rows[above..]).enumerate() {
+            let style = match (number, self.is_selected(at)) {
+                (0, true) if self.scene.theme.has_color() => on_block.bold().underlined(),
+                (0, true) => on_block.bold().reversed(),
+                _ => on_block,
+            };
+            let spare = shape.columns.len() - text.width();
+            let (x, y) = self.grid.position(shape.columns.start + spare.div_ceil(2), *row);
+            buf.set_string(x, y, text, style);
+        }
+    }
+
+    fn label_lines(&self, shape: &Shape, rows: usize) -> Vec<String> {
+        let (block, width) = (shape.block, shape.columns.len());
+        let id = block.id.to_string();
+        // One spare column keeps the labels of neighbours from running together.
+        let fits = |text: &String| text.width() < width;
+        if id.len() > width {
+            let number = id[1..].to_owned();
+            let is_tensor = matches!(block.id, BufferId::Tensor(_));
+            return Vec::from_iter(Some(number).filter(|number| is_tensor && fits(number)));
+        }
+        let sizes = [draw::bytes(block.bytes), draw::short_bytes(block.bytes)];
+        if rows == 1 {
+            let beside = sizes.map(|size| format!("{id} {size}"));
+            return vec![beside.into_iter().find(fits).unwrap_or(id)];
+        }
+        let mut lines = vec![id];
+        lines.extend(sizes.into_iter().find(fits));
+        let port = self.scene.port(block.id).map(str::to_owned);
+        lines.extend(port.filter(|port| port.len() <= width).or_else(|| {
+            let name = self.scene.name(&self.scene.interpreter.buffers[block.index]);
+            (width >= 14 && !name.is_empty()).then(|| draw::ending(&name, width - 2))
+        }));
+        lines.truncate(rows);
+        lines
+    }
+}

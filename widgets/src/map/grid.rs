@@ -1,0 +1,165 @@
+//! From times and offsets to cells, and from blocks to what each cell shows.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use arenaprobe_runtime::occupancy::Block;
+use arenaprobe_runtime::plan::Lifetime;
+use ratatui::layout::Rect;
+
+use super::viewport::Window;
+
+/// Each cell is this many slices high, as block elements come in eighths.
+pub const SLICES: usize = 8;
+
+/// A window laid over an area. Columns count from the left, and rows and slices from the bottom.
+pub struct Grid {
+    pub area: Rect,
+    pub window: Window,
+}
+
+impl Grid {
+    pub fn width(&self) -> usize {
+        self.area.width.into()
+    }
+
+    pub fn height(&self) -> usize {
+        self.area.height.into()
+    }
+
+    pub fn position(&self, column: usize, row: usize) -> (u16, u16) {
+        (self.area.x + column as u16, self.area.bottom() - 1 - row as u16)
+    }
+
+    fn column(&self, time: usize) -> usize {
+        let times = &self.window.times;
+        (time.clamp(times.start, times.end) - times.start) * self.width() / times.len()
+    }
+
+    /// At least one column, unless `lifetime` is out of sight.
+    pub fn columns(&self, lifetime: Lifetime) -> Range<usize> {
+        let times = &self.window.times;
+        if lifetime.last < times.start || lifetime.first >= times.end {
+            return 0..0;
+        }
+        let start = self.column(lifetime.first);
+        start..self.column(lifetime.last + 1).max(start + 1)
+    }
+
+    pub fn columns_at(&self, time: usize) -> Range<usize> {
+        self.columns(Lifetime { first: time, last: time })
+    }
+
+    pub fn slice(&self, offset: u64) -> usize {
+        let offsets = &self.window.offsets;
+        let above = u128::from(offset.clamp(offsets.start, offsets.end) - offsets.start);
+        let bytes = u128::from(self.window.bytes());
+        ((above * (self.height() * SLICES) as u128 + bytes / 2) / bytes) as usize
+    }
+
+    /// At least one slice, unless `block` is out of sight.
+    pub fn slices(&self, block: &Block) -> Range<usize> {
+        let offsets = &self.window.offsets;
+        if block.end() <= offsets.start || block.offset >= offsets.end {
+            return 0..0;
+        }
+        let start = self.slice(block.offset).min(self.height() * SLICES - 1);
+        start..self.slice(block.end()).max(start + 1)
+    }
+}
+
+/// A block in sight.
+pub struct Shape<'a> {
+    pub block: &'a Block,
+    pub columns: Range<usize>,
+    pub slices: Range<usize>,
+    /// Of two that are too thin to share a cell, the higher rank is shown.
+    pub rank: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Nobody,
+    Padding,
+    /// A position in the list of shapes.
+    Shape(u32),
+}
+
+/// A cell can show two things: `lower` in its `split` lowest slices, and `upper` above.
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub lower: Owner,
+    pub upper: Owner,
+    pub split: usize,
+}
+
+impl Split {
+    pub fn share(&self, owner: Owner) -> usize {
+        let lower = if self.lower == owner { self.split } else { 0 };
+        lower + if self.upper == owner { SLICES - self.split } else { 0 }
+    }
+}
+
+/// The owner of each slice of each column.
+pub struct Canvas<'a> {
+    shapes: &'a [Shape<'a>],
+    owners: Vec<Owner>,
+    column_slices: usize,
+}
+
+impl<'a> Canvas<'a> {
+    pub fn new(grid: &Grid, shapes: &'a [Shape<'a>]) -> Self {
+        let column_slices = grid.height() * SLICES;
+        let mut owners = vec![Owner::Nobody; grid.width() * column_slices];
+        let mut paint = |columns: &Range<usize>, slices: Range<usize>, owner: Owner| {
+            for column in columns.clone() {
+                owners[column * column_slices..][slices.clone()].fill(owner);
+            }
+        };
+        for shape in shapes {
+            let padding = grid.slice(shape.block.end())..grid.slice(shape.block.padded().end);
+            paint(&shape.columns, padding, Owner::Padding);
+        }
+        // Small blocks go on top, so that a large one that they overlap does not hide them.
+        let mut order: Vec<usize> = (0..shapes.len()).collect();
+        order.sort_by_key(|at| (Reverse(shapes[*at].slices.len()), shapes[*at].rank));
+        for at in order {
+            paint(&shapes[at].columns, shapes[at].slices.clone(), Owner::Shape(at as u32));
+        }
+        Self { shapes, owners, column_slices }
+    }
+
+    /// The `room` (1 or 2) things that most deserve to be seen in a cell.
+    pub fn cell(&self, column: usize, row: usize, room: usize) -> Split {
+        let slices = &self.owners[column * self.column_slices + row * SLICES..][..SLICES];
+        let whole = |owner| Split { lower: owner, upper: owner, split: SLICES };
+        if slices.iter().all(|owner| *owner == slices[0]) {
+            return whole(slices[0]);
+        }
+        let mut runs: Vec<(usize, &[Owner])> = slices.chunk_by(|a, b| a == b).enumerate().collect();
+        runs.sort_by_key(|(_, run)| Reverse(self.claim(run, row)));
+        runs.truncate(room);
+        runs.sort_by_key(|(position, _)| *position);
+        match runs[..] {
+            [(_, lower), (_, upper)] => Split {
+                lower: lower[0],
+                upper: upper[0],
+                split: (lower.len() * SLICES / (lower.len() + upper.len())).clamp(1, SLICES - 1),
+            },
+            _ => whole(runs[0].1[0]),
+        }
+    }
+
+    /// A thin block has its middle here and would otherwise vanish, so it comes before its neighbours.
+    fn claim(&self, run: &[Owner], row: usize) -> (u8, usize) {
+        let rank = match run[0] {
+            Owner::Shape(at) => {
+                let Shape { slices, rank, .. } = &self.shapes[at as usize];
+                let at_home = slices.start.midpoint(slices.end - 1) / SLICES == row;
+                if at_home { 1 + rank } else { 0 }
+            }
+            _ => 0,
+        };
+        (rank, run.len())
+    }
+}

@@ -1,0 +1,101 @@
+//! The map: ops across, addresses up, and each buffer a labelled block.
+
+mod axes;
+mod blocks;
+mod grid;
+mod viewport;
+
+use arenaprobe_runtime::occupancy::Block;
+use arenaprobe_runtime::text::grouped;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::StatefulWidget;
+
+pub use viewport::Viewport;
+
+use self::blocks::Blocks;
+use self::grid::Grid;
+use self::viewport::Window;
+use crate::draw::{self, cells, take_bottom, take_left};
+use crate::{Paint, Scene, theme};
+
+pub struct Map<'a> {
+    pub scene: Scene<'a>,
+    /// `occupancy.blocks` or `occupancy.host_blocks`.
+    pub blocks: &'a [Block],
+    /// The top of the address axis: the same for maps that are to be compared.
+    pub head_bytes: u64,
+}
+
+/// The top of an address axis that shows every block of the scene, even one that leaves the head.
+pub fn extent(scene: &Scene) -> u64 {
+    let blocks = scene.occupancy.blocks.iter().chain(&scene.occupancy.host_blocks);
+    blocks.map(|block| block.padded().end).max().unwrap_or(0)
+}
+
+impl StatefulWidget for Map<'_> {
+    type State = Viewport;
+
+    fn render(self, mut area: Rect, buf: &mut Buffer, viewport: &mut Viewport) {
+        const COLUMNS_FOR_NAMES: usize = 5;
+        let scene = &self.scene;
+        let whole = Window {
+            offsets: 0..self.head_bytes.max(1),
+            times: 0..scene.timeline().len().max(1),
+        };
+        let mut gutter = take_left(&mut area, cells(grouped(self.head_bytes).len().max(3) + 1));
+        let selected = (self.blocks.iter()).find(|block| Some(block.index) == scene.selected);
+        let followed = scene.selected_buffer().and_then(|buffer| scene.occupancy.block(buffer.id));
+        let window = viewport.settle(&whole, area.width.into(), scene.time, followed.copied());
+        let tall = area.height > 8;
+        let named = tall && usize::from(area.width) >= COLUMNS_FOR_NAMES * window.times.len();
+        let overview = take_bottom(&mut area, (tall && window.times != whole.times).into());
+        let names = take_bottom(&mut area, named.into());
+        let numbers = take_bottom(&mut area, 1);
+        if area.is_empty() {
+            return;
+        }
+        let mut captions = gutter;
+        gutter = draw::take_top(&mut captions, area.height);
+        for (caption, row) in [("op", numbers), ("", names), ("all", overview)] {
+            let caption = Line::styled(format!("{caption} "), theme::DIM);
+            draw::ends(Line::default(), caption, draw::take_top(&mut captions, row.height), buf);
+        }
+        let grid = Grid { area, window };
+        Blocks::new(scene, &grid, self.blocks).render(buf);
+        axes::offsets(&grid, selected, gutter, buf);
+        axes::ops(scene, &grid, numbers, buf);
+        axes::op_names(scene, &grid, names, buf);
+        axes::overview(scene, &grid, overview, buf);
+    }
+}
+
+/// What the fills mean, in as many words as fit.
+pub fn legend(scene: &Scene, width: u16) -> Line<'static> {
+    let wide = width >= 120;
+    let mut entries = vec![
+        (Paint::Input, "op input", "input"),
+        (Paint::Output, "op output", "output"),
+        (Paint::Live, "also live", "live"),
+        (Paint::Scratch, "scratch", "scratch"),
+        (Paint::Padding, "padding", "padding"),
+        (Paint::Unused, "unused", "unused"),
+    ];
+    match scene.theme.has_color() {
+        true => entries.extend([
+            (Paint::Dead, "dead", "dead"),
+            (Paint::Later, "not yet written", "later"),
+        ]),
+        false => entries.push((Paint::Dead, "dead or not yet written", "not live")),
+    }
+    if !scene.faulty().is_empty() {
+        entries.insert(0, (Paint::Wrong, "breaks the plan", "wrong"));
+    }
+    let entry = |(paint, long, short): (Paint, &str, &str)| {
+        let words = Span::styled(format!(" {}", if wide { long } else { short }), theme::DIM);
+        Line::from(vec![scene.theme.swatch(paint, if wide { 2 } else { 1 }), words])
+    };
+    let entries = entries.into_iter().map(entry).collect();
+    draw::fitting(entries, if wide { "   " } else { "  " }, width)
+}

@@ -1,0 +1,172 @@
+//! The op list, with the bytes that are live at each op.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use arenaprobe_runtime::ids::{BufferId, OpId, TensorId};
+use arenaprobe_runtime::plan::Moment;
+use arenaprobe_runtime::text::grouped;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::StatefulWidget;
+
+use crate::table::{Column, Scroll, Table};
+use crate::{Paint, Scene, draw, theme};
+
+pub struct OpList<'a> {
+    pub scene: Scene<'a>,
+    /// Empty where the core has no counter, which leaves the column out.
+    pub cycles: &'a BTreeMap<OpId, u64>,
+    pub breakpoints: &'a BTreeSet<OpId>,
+}
+
+#[derive(Clone, Copy)]
+enum Field {
+    Number,
+    Name,
+    Live,
+    Bar,
+    Peak,
+    Cycles,
+    Flow,
+}
+
+impl OpList<'_> {
+    fn columns(&self) -> Vec<Column<Field>> {
+        let scene = &self.scene;
+        let subgraphs = &scene.interpreter.model.subgraphs;
+        let digits = |count: usize| count.to_string().len();
+        let most_ops = subgraphs.iter().map(|graph| graph.ops.len()).max();
+        let (number, indent) = match subgraphs.len() {
+            0 | 1 => (digits(most_ops.unwrap_or(0)), 0),
+            count => (digits(most_ops.unwrap_or(0)).max(2) + digits(count) + 1, 2),
+        };
+        let marks = if self.breakpoints.is_empty() { 0 } else { 2 };
+        let names = scene.interpreter.model.ops().map(|(_, op)| op.name.len());
+        let name = names.max().unwrap_or(0).max(8) + indent;
+        let live = grouped(scene.occupancy.peak_bytes()).len();
+        let mut columns = vec![
+            Column::right(Field::Number, "op", number + marks),
+            Column::left(Field::Name, "type", name.min(17)).growing_to(name.min(32)),
+            Column::right(Field::Live, "live B", live),
+            Column::left(Field::Bar, "", 8).growing_to(60).rank(1),
+            Column::left(Field::Peak, "", 6).rank(2),
+        ];
+        if let Some(most) = self.cycles.values().max() {
+            columns.push(Column::right(Field::Cycles, "cycles", grouped(*most).len()).rank(3));
+        }
+        columns.push(Column::left(Field::Flow, "tensors", 16).growing_to(36).rank(4));
+        columns
+    }
+
+    fn cell(&self, time: usize, field: Field, width: usize) -> Line<'static> {
+        let scene = &self.scene;
+        let occupancy = scene.occupancy;
+        let live = occupancy.live_bytes[time];
+        let op = scene.op_at(time).map(|(id, _)| id);
+        match field {
+            Field::Number if op.is_some_and(|op| self.breakpoints.contains(&op)) => {
+                Line::styled(format!("● {}", scene.tick(time)), theme::BAD)
+            }
+            Field::Number => scene.tick(time).into(),
+            Field::Name => self.name(time),
+            Field::Live => grouped(live).into(),
+            Field::Bar => {
+                let at_peak = live == occupancy.peak_bytes();
+                let paint = if at_peak { Paint::Temp } else { Paint::Head };
+                let paint = if scene.theme.has_color() { paint } else { Paint::Head };
+                scene.theme.bar(paint, live, occupancy.peak_bytes(), width).into()
+            }
+            Field::Peak if time == occupancy.peak => Line::styled("◀ peak", theme::WARNING),
+            Field::Peak => Line::default(),
+            Field::Cycles => {
+                let cycles = op.and_then(|op| self.cycles.get(&op));
+                cycles.map_or_else(Line::default, |cycles| grouped(*cycles).into())
+            }
+            Field::Flow => Line::styled(self.flow(time), theme::DIM),
+        }
+    }
+
+    fn name(&self, time: usize) -> Line<'static> {
+        match (self.scene.timeline()[time], self.scene.op_at(time)) {
+            (_, Some((id, op))) if id.subgraph > 0 => format!("  {}", op.name).into(),
+            (_, Some((_, op))) => op.name.clone().into(),
+            (Moment::Enter { subgraph: 1.. }, _) => Line::styled("  (inputs)", theme::DIM),
+            _ => Line::styled("(inputs)", theme::DIM),
+        }
+    }
+
+    /// `T3 T5 → T6`, without constants.
+    fn flow(&self, time: usize) -> String {
+        let model = &self.scene.interpreter.model;
+        let list = |subgraph: usize, indices: &mut dyn Iterator<Item = &usize>| {
+            let ids = indices.map(|index| TensorId { subgraph, index: *index });
+            let varying = ids.filter(|id| model.tensor(*id).is_some_and(|t| t.constant.is_none()));
+            Vec::from_iter(varying.take(16).map(|id| id.to_string())).join(" ")
+        };
+        match (self.scene.timeline()[time], self.scene.op_at(time)) {
+            (_, Some((id, op))) => format!(
+                "{} → {}",
+                list(id.subgraph, &mut op.inputs.iter().flatten()),
+                list(id.subgraph, &mut op.outputs.iter())
+            ),
+            (Moment::Enter { subgraph }, _) => {
+                let inputs = model.subgraphs.get(subgraph).map(|graph| &graph.inputs);
+                format!("→ {}", list(subgraph, &mut inputs.into_iter().flatten()))
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+impl StatefulWidget for OpList<'_> {
+    type State = Scroll;
+
+    fn render(self, area: Rect, buf: &mut Buffer, scroll: &mut Scroll) {
+        let table = Table {
+            theme: self.scene.theme,
+            columns: self.columns(),
+            rows: self.scene.timeline().len(),
+            selected: Some(self.scene.time),
+        };
+        table.render(area, buf, scroll, |time, field, width| self.cell(time, field, width));
+    }
+}
+
+/// `peak 55,296 B = T51 36,864 + T54 18,432`: the buffers live at `time`, largest first.
+pub fn makeup(scene: &Scene, time: usize, label: Span<'static>, width: u16) -> Line<'static> {
+    const ROOM_FOR_COUNT: usize = 12;
+    let mut blocks = scene.occupancy.live_at(time);
+    blocks.sort_by_key(|block| Reverse(block.bytes));
+    let total = scene.occupancy.live_bytes.get(time).copied().unwrap_or(0);
+    let mut line = Line::from(vec![label, Span::styled(draw::bytes(total), theme::STRONG)]);
+    let size = |padded: std::ops::Range<u64>| padded.end - padded.start;
+    let sum = blocks.iter().fold(0, |sum: u64, b| sum.saturating_add(size(b.padded())));
+    for (shown, block) in blocks.iter().enumerate() {
+        let (name, bytes) = (block.id.to_string(), format!(" {}", grouped(size(block.padded()))));
+        let reserve = if shown + 1 < blocks.len() { ROOM_FOR_COUNT } else { 0 };
+        if shown > 0 && line.width() + name.len() + bytes.len() + 3 + reserve > width.into() {
+            line.push_span(Span::styled(format!(" + {} more", blocks.len() - shown), theme::DIM));
+            break;
+        }
+        // Buffers that an offline plan lays over each other add up to more than they cover.
+        let joint = match shown {
+            0 if sum == total => " = ",
+            0 => " under ",
+            _ => " + ",
+        };
+        let paint = match block.id {
+            BufferId::Tensor(tensor) => scene.role(tensor, time),
+            BufferId::Scratch(_) => Paint::Scratch,
+        };
+        let style = match scene.selected == Some(block.index) {
+            true => theme::STRONG.underlined(),
+            false => theme::PLAIN,
+        };
+        line.push_span(Span::styled(joint, theme::DIM));
+        line.push_span(Span::styled(name, style.fg(paint.color())));
+        line.push_span(bytes);
+    }
+    line
+}

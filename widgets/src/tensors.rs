@@ -1,0 +1,227 @@
+//! The tensor table: its columns, their order and their search.
+
+use arenaprobe_runtime::snapshot::{Allocation, Buffer};
+use arenaprobe_runtime::text::grouped;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::StatefulWidget;
+
+use crate::table::{Column, Scroll, Table};
+use crate::{Scene, draw, theme};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Field {
+    #[default]
+    Id,
+    Name,
+    Type,
+    Allocation,
+    Shape,
+    Bytes,
+    Padding,
+    Address,
+    TargetOffset,
+    HostOffset,
+    Lifetime,
+    State,
+}
+
+impl Field {
+    const ALL: [Self; 12] = [
+        Self::Id,
+        Self::Name,
+        Self::Type,
+        Self::Allocation,
+        Self::Shape,
+        Self::Bytes,
+        Self::Padding,
+        Self::Address,
+        Self::TargetOffset,
+        Self::HostOffset,
+        Self::Lifetime,
+        Self::State,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Id => "index",
+            Self::Name => "name",
+            Self::Type => "type",
+            Self::Allocation => "kind",
+            Self::Shape => "shape",
+            Self::Bytes => "bytes",
+            Self::Padding => "pad",
+            Self::Address => "address",
+            Self::TargetOffset => "target",
+            Self::HostOffset => "host",
+            Self::Lifetime => "lifetime",
+            Self::State => "state",
+        }
+    }
+
+    /// The fields that mean something here: a bare model has no addresses.
+    pub fn available(scene: &Scene) -> Vec<Self> {
+        let on_target = |field: &Self| matches!(field, Self::Address | Self::TargetOffset);
+        let has_target = scene.interpreter.target.is_some();
+        Vec::from_iter(Self::ALL.into_iter().filter(|field| has_target || !on_target(field)))
+    }
+}
+
+/// Which buffers are listed, and in what order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub sort: Field,
+    pub reversed: bool,
+    /// Every word must be a buffer's id, or part of its name, type or kind.
+    pub search: String,
+}
+
+impl Default for Listing {
+    /// In order of birth, which keeps the constants out of the way, at the end.
+    fn default() -> Self {
+        Self {
+            sort: Field::Lifetime,
+            reversed: false,
+            search: String::new(),
+        }
+    }
+}
+
+impl Listing {
+    /// Positions in `interpreter.buffers`. Sizes sort largest first, and blanks last.
+    pub fn rows(&self, scene: &Scene) -> Vec<usize> {
+        let buffers = &scene.interpreter.buffers;
+        let search = self.search.to_lowercase();
+        let found = |row: &usize| matches(scene, &buffers[*row], &search);
+        let mut rows: Vec<usize> = (0..buffers.len()).filter(found).collect();
+        let mut by_number = |number: &dyn Fn(&Buffer) -> Option<u64>| {
+            rows.sort_by_cached_key(|row| number(&buffers[*row]).map_or((1, 0), |n| (0, n)));
+        };
+        match self.sort {
+            Field::Id => {}
+            Field::Allocation => by_number(&|buffer| Some(buffer.allocation as u64)),
+            Field::Bytes => by_number(&|buffer| Some(u64::MAX - buffer.bytes?)),
+            Field::Padding => by_number(&|buffer| Some(u64::MAX - buffer.padding())),
+            Field::Address => by_number(&|buffer| Some(buffer.address?.0)),
+            Field::TargetOffset => by_number(&|buffer| buffer.target_offset),
+            Field::HostOffset => by_number(&|buffer| buffer.host_offset),
+            Field::Lifetime => by_number(&|buffer| Some(buffer.lifetime?.first as u64)),
+            Field::Name => rows.sort_by_cached_key(|row| scene.name(&buffers[*row])),
+            Field::Type => rows.sort_by_cached_key(|row| element(scene, &buffers[*row])),
+            Field::Shape => rows.sort_by_key(|row| &buffers[*row].shape),
+            Field::State => rows.sort_by_key(|row| scene.states.of(*row)),
+        }
+        if self.reversed {
+            rows.reverse();
+        }
+        rows
+    }
+}
+
+fn matches(scene: &Scene, buffer: &Buffer, search: &str) -> bool {
+    search.split_whitespace().all(|word| {
+        buffer.id.to_string().eq_ignore_ascii_case(word)
+            || buffer.allocation.name().contains(word)
+            || element(scene, buffer) == word
+            || scene.port(buffer.id) == Some(word)
+            || scene.name(buffer).to_lowercase().contains(word)
+    })
+}
+
+fn element(scene: &Scene, buffer: &Buffer) -> String {
+    let tensor = scene.tensor(buffer.id);
+    tensor.map_or_else(String::new, |tensor| tensor.element.name().to_lowercase())
+}
+
+pub struct TensorTable<'a> {
+    pub scene: Scene<'a>,
+    pub listing: &'a Listing,
+    /// From `Listing::rows`.
+    pub rows: &'a [usize],
+}
+
+impl TensorTable<'_> {
+    fn column(&self, field: Field) -> Column<Field> {
+        let interpreter = self.scene.interpreter;
+        let buffers = &interpreter.buffers;
+        let sorted = field == self.listing.sort;
+        let descending = matches!(field, Field::Bytes | Field::Padding) != self.listing.reversed;
+        let title = match (sorted, descending) {
+            (false, _) => field.title().to_owned(),
+            (true, false) => format!("{}▲", field.title()),
+            (true, true) => format!("{}▼", field.title()),
+        };
+        let figure = |most: Option<u64>| grouped(most.unwrap_or(0)).len();
+        let offset = figure(Some(interpreter.head_bytes().max(interpreter.plan.head_bytes)));
+        let id = buffers.len().to_string().len() + 1;
+        let id = id + if interpreter.model.subgraphs.len() > 1 { 2 } else { 0 };
+        let largest = || buffers.iter().filter_map(|buffer| buffer.bytes).max();
+        let host_matters = interpreter.target.is_none() || !self.scene.faulty().is_empty();
+        let (column, rank) = match field {
+            Field::Id => (Column::left(field, title, id), 0),
+            Field::Bytes => (Column::right(field, title, figure(largest())), 0),
+            Field::TargetOffset => (Column::right(field, title, offset), 1),
+            Field::HostOffset if host_matters => (Column::right(field, title, offset), 1),
+            Field::State => (Column::left(field, title, 15 + id), 2),
+            Field::Name => (Column::left(field, title, 10).growing_to(64), 3),
+            Field::Lifetime => (Column::left(field, title, 2 * id - 1), 4),
+            Field::Shape => (Column::left(field, title, 11).growing_to(15), 5),
+            Field::Type => (Column::left(field, title, 5).growing_to(7), 6),
+            Field::HostOffset => (Column::right(field, title, offset), 7),
+            Field::Padding => (Column::right(field, title, 2), 8),
+            Field::Allocation => (Column::left(field, title, 8), 9),
+            Field::Address => (Column::left(field, title, 10), 10),
+        };
+        column.rank(if sorted { 0 } else { rank })
+    }
+
+    fn cell(&self, index: usize, field: Field, width: usize) -> Span<'static> {
+        let scene = &self.scene;
+        let buffer = &scene.interpreter.buffers[index];
+        let is_scratch = buffer.allocation == Allocation::Scratch;
+        let text = match field {
+            Field::State => return scene.state(index),
+            Field::Id => Some(buffer.id.to_string()),
+            Field::Name => Some(draw::ending(&scene.name(buffer), width)),
+            Field::Type => Some(element(scene, buffer)),
+            Field::Allocation => Some(buffer.allocation.name().to_owned()),
+            Field::Shape => (!is_scratch).then(|| draw::shape(&buffer.shape)),
+            Field::Bytes => Some(buffer.bytes.map_or("?".to_owned(), grouped)),
+            Field::Padding => (buffer.padding() > 0).then(|| buffer.padding().to_string()),
+            Field::Address => buffer.address.map(|address| address.to_string()),
+            Field::TargetOffset => buffer.target_offset.map(grouped),
+            Field::HostOffset => buffer.host_offset.map(grouped),
+            Field::Lifetime => buffer.lifetime.map(|lifetime| scene.lifetime(lifetime)),
+        };
+        let quiet = buffer.allocation == Allocation::Constant;
+        Span::styled(text.unwrap_or_default(), if quiet { theme::DIM } else { theme::PLAIN })
+    }
+}
+
+impl StatefulWidget for TensorTable<'_> {
+    type State = Scroll;
+
+    fn render(self, area: Rect, buf: &mut ratatui::buffer::Buffer, scroll: &mut Scroll) {
+        let scene = &self.scene;
+        let fields = Field::available(scene).into_iter();
+        let table = Table {
+            theme: scene.theme,
+            columns: fields.map(|field| self.column(field)).collect(),
+            rows: self.rows.len(),
+            selected: self.rows.iter().position(|row| Some(*row) == scene.selected),
+        };
+        let faulty = scene.faulty();
+        table.render(area, buf, scroll, |row, field, width| {
+            let index = self.rows[row];
+            let cell = self.cell(index, field, width);
+            let wrong = faulty.binary_search(&scene.interpreter.buffers[index].id).is_ok();
+            match field {
+                Field::State if wrong => Line::styled("≠ breaks the plan", theme::BAD),
+                Field::Id | Field::TargetOffset | Field::HostOffset if wrong => {
+                    cell.style(theme::BAD).into()
+                }
+                _ => cell.into(),
+            }
+        });
+    }
+}
