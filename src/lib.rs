@@ -10,6 +10,7 @@ pub mod output;
 pub mod session;
 pub mod source;
 pub mod target;
+pub mod tui;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -60,9 +60,17 @@ impl ArenaBar {
         }
         parts.push(Part::new(Paint::Tail, "tail", arena.tail.bytes));
         parts.retain(|part| part.bytes > 0 || part.paint == Paint::Unused);
-        let name = if arena.persistent.is_some() { "arenas" } else { "arena" };
+        let name = if arena.persistent.is_some() {
+            "arenas"
+        } else {
+            "arena"
+        };
         let title = titled(name, format!("{size} B"));
-        Self { theme, title, parts }
+        Self {
+            theme,
+            title,
+            parts,
+        }
     }
 
     /// Its arena, or the head of its host plan when there is none.
@@ -73,7 +81,11 @@ impl ArenaBar {
         let head = interpreter.plan.head_bytes;
         let estimated = !interpreter.unpredicted_ops.is_empty()
             || interpreter.scratch_certainty == Certainty::Unknown;
-        let name = if estimated { "head, estimated," } else { "head" };
+        let name = if estimated {
+            "head, estimated,"
+        } else {
+            "head"
+        };
         let unknown = Part {
             label: " tail: known only from a target or a dump ".to_owned(),
             ..Part::new(Paint::Unused, "", 0)
@@ -89,7 +101,11 @@ impl ArenaBar {
     fn widths(&self, width: usize) -> Vec<usize> {
         let labels: Vec<usize> = self.parts.iter().map(|part| part.label.len()).collect();
         let labelled = labels.iter().sum::<usize>() <= width;
-        let mut widths = if labelled { labels } else { vec![1; labels.len()] };
+        let mut widths = if labelled {
+            labels
+        } else {
+            vec![1; labels.len()]
+        };
         while widths.iter().sum::<usize>() < width {
             let density = |part: &usize| self.parts[*part].bytes * 1024 / widths[*part] as u64;
             match (0..widths.len()).max_by_key(density) {
@@ -117,7 +133,11 @@ impl Widget for ArenaBar {
         for (part, width) in self.parts.iter().zip(widths) {
             take_left(&mut area, part.apart.into());
             let mut place = take_left(&mut area, cells(width));
-            draw::line(self.theme.swatch(part.paint, place.width.into()), place, buf);
+            draw::line(
+                self.theme.swatch(part.paint, place.width.into()),
+                place,
+                buf,
+            );
             if let Some(spare) = width.checked_sub(part.label.len()) {
                 take_left(&mut place, cells(spare / 2));
                 let ink = theme::PLAIN.fg(part.paint.ink());

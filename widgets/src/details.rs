@@ -30,7 +30,11 @@ impl Details<'_> {
             line.push_span(Span::styled(format!("model {port} "), theme::STRONG));
         }
         if let Some(tensor) = scene.tensor(buffer.id) {
-            line.push_span(format!(" {} {} ", tensor.element.name(), draw::shape(&buffer.shape)));
+            line.push_span(format!(
+                " {} {} ",
+                tensor.element.name(),
+                draw::shape(&buffer.shape)
+            ));
         }
         line.push_span(match buffer.bytes {
             Some(bytes) => format!(" {} ", draw::bytes(bytes)),
@@ -41,7 +45,10 @@ impl Details<'_> {
             line.push_span("predicted ");
         }
         if buffer.padding() > 0 {
-            line.push_span(Span::styled(format!("+ {} padding ", buffer.padding()), theme::DIM));
+            line.push_span(Span::styled(
+                format!("+ {} padding ", buffer.padding()),
+                theme::DIM,
+            ));
         }
         let room = usize::from(width).saturating_sub(line.width() + 1);
         let name = draw::ending(&scene.name(buffer), room);
@@ -53,7 +60,10 @@ impl Details<'_> {
         let scene = &self.0;
         let mut parts = vec![Line::from(scene.state(index))];
         if let State::Overwritten { time, .. } = scene.states.of(index) {
-            parts[0].push_span(Span::styled(format!(" in op {}", scene.tick(time)), theme::DIM));
+            parts[0].push_span(Span::styled(
+                format!(" in op {}", scene.tick(time)),
+                theme::DIM,
+            ));
         }
         parts.push(match buffer.offset() {
             Some(offset) => labelled("offset", grouped(offset)),
@@ -63,10 +73,17 @@ impl Details<'_> {
             && target != host
             && scene.faulty().contains(&buffer.id)
         {
-            parts.push(Line::styled(format!("≠ host {}", grouped(host)), theme::BAD));
+            parts.push(Line::styled(
+                format!("≠ host {}", grouped(host)),
+                theme::BAD,
+            ));
         }
         parts.extend(buffer.address.map(|at| labelled("at", at.to_string())));
-        parts.extend(buffer.lifetime.map(|life| labelled("lifetime", scene.lifetime(life))));
+        parts.extend(
+            buffer
+                .lifetime
+                .map(|life| labelled("lifetime", scene.lifetime(life))),
+        );
         draw::fitting(parts, "  ", u16::MAX)
     }
 
@@ -97,7 +114,10 @@ impl Details<'_> {
 
 /// A quiet label and its value.
 pub fn labelled(label: &str, value: String) -> Line<'static> {
-    Line::from(vec![Span::styled(format!("{label} "), theme::DIM), Span::raw(value)])
+    Line::from(vec![
+        Span::styled(format!("{label} "), theme::DIM),
+        Span::raw(value),
+    ])
 }
 
 impl Widget for Details<'_> {

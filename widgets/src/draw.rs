@@ -53,10 +53,21 @@ pub fn ends(left: Line, right: Line, mut area: Rect, buf: &mut Buffer) {
     line(right, area, buf);
 }
 
-/// Lines from the top of `area`, wrapped at words.
-pub fn paragraph(lines: Vec<Line>, area: Rect, buf: &mut Buffer) {
-    let wrapped = Paragraph::new(lines).wrap(Wrap { trim: false });
-    wrapped.render(area, buf);
+/// `text` in lines of at most `width`, broken at spaces. A longer word gets a line to itself.
+pub fn wrapped(text: &str, width: u16) -> Vec<String> {
+    let mut lines = Vec::new();
+    for paragraph in text.lines() {
+        let mut words = paragraph.split(' ');
+        let mut line = words.next().unwrap_or_default().to_owned();
+        for word in words {
+            match line.width() + 1 + word.width() > width.into() {
+                true => lines.push(std::mem::replace(&mut line, word.to_owned())),
+                false => line.extend([" ", word]),
+            }
+        }
+        lines.push(line);
+    }
+    lines
 }
 
 /// A panel's title and a quiet note, on a rule across the top. Returns the area below.
@@ -81,7 +92,10 @@ pub fn notice(title: Line, explanation: &str, area: Rect, buf: &mut Buffer) {
     let mut lines = vec![title, Line::default()];
     lines.extend(explanation.lines().map(Line::raw));
     let rows = |line: &Line| line.width() / usize::from(width.max(1)) + 1;
-    let above = area.height.saturating_sub(cells(lines.iter().map(rows).sum())) / 3;
+    let above = area
+        .height
+        .saturating_sub(cells(lines.iter().map(rows).sum()))
+        / 3;
     let left = (area.width - width) / 2;
     let inner = Rect::new(area.x + left, area.y + above, width, area.height - above);
     let centred = Paragraph::new(lines).centered().wrap(Wrap { trim: true });

@@ -56,7 +56,11 @@ impl OpList<'_> {
         if let Some(most) = self.cycles.values().max() {
             columns.push(Column::right(Field::Cycles, "cycles", grouped(*most).len()).rank(3));
         }
-        columns.push(Column::left(Field::Flow, "tensors", 16).growing_to(36).rank(4));
+        columns.push(
+            Column::left(Field::Flow, "tensors", 16)
+                .growing_to(36)
+                .rank(4),
+        );
         columns
     }
 
@@ -75,8 +79,15 @@ impl OpList<'_> {
             Field::Bar => {
                 let at_peak = live == occupancy.peak_bytes();
                 let paint = if at_peak { Paint::Temp } else { Paint::Head };
-                let paint = if scene.theme.has_color() { paint } else { Paint::Head };
-                scene.theme.bar(paint, live, occupancy.peak_bytes(), width).into()
+                let paint = if scene.theme.has_color() {
+                    paint
+                } else {
+                    Paint::Head
+                };
+                scene
+                    .theme
+                    .bar(paint, live, occupancy.peak_bytes(), width)
+                    .into()
             }
             Field::Peak if time == occupancy.peak => Line::styled("◀ peak", theme::WARNING),
             Field::Peak => Line::default(),
@@ -101,7 +112,10 @@ impl OpList<'_> {
     fn flow(&self, time: usize) -> String {
         let model = &self.scene.interpreter.model;
         let list = |subgraph: usize, indices: &mut dyn Iterator<Item = &usize>| {
-            let ids = indices.map(|index| TensorId { subgraph, index: *index });
+            let ids = indices.map(|index| TensorId {
+                subgraph,
+                index: *index,
+            });
             let varying = ids.filter(|id| model.tensor(*id).is_some_and(|t| t.constant.is_none()));
             Vec::from_iter(varying.take(16).map(|id| id.to_string())).join(" ")
         };
@@ -130,7 +144,9 @@ impl StatefulWidget for OpList<'_> {
             rows: self.scene.timeline().len(),
             selected: Some(self.scene.time),
         };
-        table.render(area, buf, scroll, |time, field, width| self.cell(time, field, width));
+        table.render(area, buf, scroll, |time, field, width| {
+            self.cell(time, field, width)
+        });
     }
 }
 
@@ -142,12 +158,24 @@ pub fn makeup(scene: &Scene, time: usize, label: Span<'static>, width: u16) -> L
     let total = scene.occupancy.live_bytes.get(time).copied().unwrap_or(0);
     let mut line = Line::from(vec![label, Span::styled(draw::bytes(total), theme::STRONG)]);
     let size = |padded: std::ops::Range<u64>| padded.end - padded.start;
-    let sum = blocks.iter().fold(0, |sum: u64, b| sum.saturating_add(size(b.padded())));
+    let sum = blocks
+        .iter()
+        .fold(0, |sum: u64, b| sum.saturating_add(size(b.padded())));
     for (shown, block) in blocks.iter().enumerate() {
-        let (name, bytes) = (block.id.to_string(), format!(" {}", grouped(size(block.padded()))));
-        let reserve = if shown + 1 < blocks.len() { ROOM_FOR_COUNT } else { 0 };
+        let (name, bytes) = (
+            block.id.to_string(),
+            format!(" {}", grouped(size(block.padded()))),
+        );
+        let reserve = if shown + 1 < blocks.len() {
+            ROOM_FOR_COUNT
+        } else {
+            0
+        };
         if shown > 0 && line.width() + name.len() + bytes.len() + 3 + reserve > width.into() {
-            line.push_span(Span::styled(format!(" + {} more", blocks.len() - shown), theme::DIM));
+            line.push_span(Span::styled(
+                format!(" + {} more", blocks.len() - shown),
+                theme::DIM,
+            ));
             break;
         }
         // Buffers that an offline plan lays over each other add up to more than they cover.

@@ -71,7 +71,12 @@ impl<'a> Scene<'a> {
     pub fn moment(&self, time: usize) -> String {
         match (self.op_at(time), self.timeline().get(time)) {
             (Some((id, op)), _) => format!("op {id} {}", op.name),
-            (_, Some(Moment::Enter { subgraph: sub @ 1.. })) => format!("start of subgraph {sub}"),
+            (
+                _,
+                Some(Moment::Enter {
+                    subgraph: sub @ 1..,
+                }),
+            ) => format!("start of subgraph {sub}"),
             _ => "start".to_owned(),
         }
     }
@@ -141,7 +146,11 @@ impl<'a> Scene<'a> {
 
     /// The buffers that the cross-check found fault with, in order.
     pub fn faulty(&self) -> Vec<BufferId> {
-        let problems = self.interpreter.cross_check.iter().flat_map(|check| &check.problems);
+        let problems = self
+            .interpreter
+            .cross_check
+            .iter()
+            .flat_map(|check| &check.problems);
         let named = problems.flat_map(|problem| match *problem {
             Problem::Moved { buffer, .. } | Problem::LeavesHead { buffer } => [Some(buffer), None],
             Problem::Overlap { first, second, .. } => [Some(first), Some(second)],

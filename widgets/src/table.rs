@@ -156,6 +156,8 @@ pub fn scrollbar(top: usize, rows: usize, area: Rect, buf: &mut Buffer) {
     let length = (height * height / rows).max(1);
     let start = top * (height - length) / (rows - height);
     for y in (area.y..area.bottom()).skip(start).take(length) {
-        buf[(area.right() - 1, y)].set_symbol("┃").set_style(theme::DIM);
+        buf[(area.right() - 1, y)]
+            .set_symbol("┃")
+            .set_style(theme::DIM);
     }
 }

@@ -63,7 +63,11 @@ impl Field {
     pub fn available(scene: &Scene) -> Vec<Self> {
         let on_target = |field: &Self| matches!(field, Self::Address | Self::TargetOffset);
         let has_target = scene.interpreter.target.is_some();
-        Vec::from_iter(Self::ALL.into_iter().filter(|field| has_target || !on_target(field)))
+        Vec::from_iter(
+            Self::ALL
+                .into_iter()
+                .filter(|field| has_target || !on_target(field)),
+        )
     }
 }
 
@@ -152,9 +156,16 @@ impl TensorTable<'_> {
             (true, true) => format!("{}▼", field.title()),
         };
         let figure = |most: Option<u64>| grouped(most.unwrap_or(0)).len();
-        let offset = figure(Some(interpreter.head_bytes().max(interpreter.plan.head_bytes)));
+        let offset = figure(Some(
+            interpreter.head_bytes().max(interpreter.plan.head_bytes),
+        ));
         let id = buffers.len().to_string().len() + 1;
-        let id = id + if interpreter.model.subgraphs.len() > 1 { 2 } else { 0 };
+        let id = id
+            + if interpreter.model.subgraphs.len() > 1 {
+                2
+            } else {
+                0
+            };
         let largest = || buffers.iter().filter_map(|buffer| buffer.bytes).max();
         let host_matters = interpreter.target.is_none() || !self.scene.faulty().is_empty();
         let (column, rank) = match field {
@@ -194,7 +205,10 @@ impl TensorTable<'_> {
             Field::Lifetime => buffer.lifetime.map(|lifetime| scene.lifetime(lifetime)),
         };
         let quiet = buffer.allocation == Allocation::Constant;
-        Span::styled(text.unwrap_or_default(), if quiet { theme::DIM } else { theme::PLAIN })
+        Span::styled(
+            text.unwrap_or_default(),
+            if quiet { theme::DIM } else { theme::PLAIN },
+        )
     }
 }
 
@@ -208,13 +222,18 @@ impl StatefulWidget for TensorTable<'_> {
             theme: scene.theme,
             columns: fields.map(|field| self.column(field)).collect(),
             rows: self.rows.len(),
-            selected: self.rows.iter().position(|row| Some(*row) == scene.selected),
+            selected: self
+                .rows
+                .iter()
+                .position(|row| Some(*row) == scene.selected),
         };
         let faulty = scene.faulty();
         table.render(area, buf, scroll, |row, field, width| {
             let index = self.rows[row];
             let cell = self.cell(index, field, width);
-            let wrong = faulty.binary_search(&scene.interpreter.buffers[index].id).is_ok();
+            let wrong = faulty
+                .binary_search(&scene.interpreter.buffers[index].id)
+                .is_ok();
             match field {
                 Field::State if wrong => Line::styled("≠ breaks the plan", theme::BAD),
                 Field::Id | Field::TargetOffset | Field::HostOffset if wrong => {

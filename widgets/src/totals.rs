@@ -39,7 +39,11 @@ impl Totals<'_> {
         };
         let mut parts = vec![
             figure("weights", grouped(totals.weights), weights),
-            figure("activations", grouped(totals.activations), when(2, " at most".into())),
+            figure(
+                "activations",
+                grouped(totals.activations),
+                when(2, " at most".into()),
+            ),
             figure("scratch", scratch.0, scratch.1.to_owned()),
         ];
         if let Some(arena) = interpreter.arena() {

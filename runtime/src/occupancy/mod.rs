@@ -3,7 +3,7 @@
 mod states;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use states::{State, States};
@@ -92,7 +92,7 @@ impl Occupancy {
         let most = |loads: Vec<u64>| loads.into_iter().max().unwrap_or(0);
         let live_bytes = load(|_| true);
         let totals = Totals {
-            weights: weight_bytes(interpreter),
+            weights: interpreter.model.weight_bytes(),
             activations: most(load(|block| matches!(block.id, BufferId::Tensor(_)))),
             scratch: most(load(|block| matches!(block.id, BufferId::Scratch(_)))),
             unsized_scratch: (interpreter.buffers.iter())
@@ -197,12 +197,4 @@ fn covered_bytes<'a>(blocks: impl Iterator<Item = &'a Block>, times: usize) -> V
         Span::merge(spans, 0).iter().map(|span| span.bytes).sum()
     };
     (0..times).map(covered).collect()
-}
-
-fn weight_bytes(interpreter: &Interpreter) -> u64 {
-    let distinct: BTreeSet<(usize, usize)> = (interpreter.model.tensors())
-        .filter_map(|(_, tensor)| tensor.constant.as_ref())
-        .map(|contents| (contents.start, contents.len()))
-        .collect();
-    distinct.iter().map(|(_, bytes)| *bytes as u64).sum()
 }

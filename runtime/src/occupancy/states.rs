@@ -12,7 +12,10 @@ pub enum State {
     /// Past its last use, with its bytes still intact.
     Dead,
     /// `by` was the first to take some of its bytes, at `time`.
-    Overwritten { by: BufferId, time: usize },
+    Overwritten {
+        by: BufferId,
+        time: usize,
+    },
     NotYetWritten,
     /// Outside the plan, and valid at all times: a constant, a variable or a resource handle.
     Permanent,
@@ -32,10 +35,15 @@ impl States {
         occupancy: &Occupancy,
         path: impl IntoIterator<Item = usize>,
     ) -> Self {
-        let outside_plan = interpreter.buffers.iter().map(|buffer| match buffer.allocation {
-            Allocation::Constant | Allocation::Variable | Allocation::Resource => State::Permanent,
-            _ => State::Unplaced,
-        });
+        let outside_plan = interpreter
+            .buffers
+            .iter()
+            .map(|buffer| match buffer.allocation {
+                Allocation::Constant | Allocation::Variable | Allocation::Resource => {
+                    State::Permanent
+                }
+                _ => State::Unplaced,
+            });
         let mut states: Vec<State> = outside_plan.collect();
         let mut planned: Vec<State> = vec![State::NotYetWritten; states.len()];
         let mut intact = Intact::default();

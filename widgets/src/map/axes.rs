@@ -25,12 +25,19 @@ pub fn offsets(grid: &Grid, selected: Option<&Block>, area: Rect, buf: &mut Buff
     }
     let window = &grid.window.offsets;
     let ticks = (grid.height() as u64 / 2).max(1);
-    let step = (grid.window.bytes() / ticks).max(16).checked_next_power_of_two().unwrap_or(1 << 63);
+    let step = (grid.window.bytes() / ticks)
+        .max(16)
+        .checked_next_power_of_two()
+        .unwrap_or(1 << 63);
     let round = (window.start.div_ceil(step)..=window.end / step).map(|count| count * step);
     for offset in round.chain([window.end]) {
         let row = (grid.slice(offset) / SLICES).min(grid.height() - 1);
         let exact = offset == 0 || !offset.is_multiple_of(1024);
-        let text = if exact { grouped(offset) } else { format!("{}K", offset / 1024) };
+        let text = if exact {
+            grouped(offset)
+        } else {
+            format!("{}K", offset / 1024)
+        };
         let width = usize::from(area.width - 1);
         buf.set_stringn(area.x, y(row), format!("{text:>width$}"), width, theme::DIM);
         buf[(line, y(row))].set_symbol("┤");
@@ -60,14 +67,25 @@ pub fn ops(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
     };
     let peak = scene.occupancy.peak;
     let at_peak = if scene.time == peak { " peak" } else { "" };
-    place(scene.time, format!("▲{}{at_peak}", scene.tick(scene.time)), 1, theme::ACCENT);
+    place(
+        scene.time,
+        format!("▲{}{at_peak}", scene.tick(scene.time)),
+        1,
+        theme::ACCENT,
+    );
     place(peak, "peak".to_owned(), 4, theme::WARNING);
     let times = grid.window.times.clone();
     let room = scene.tick(times.end - 1).len().max(2) + 1;
     let roomy = |step: &usize| step * grid.width() >= room * times.len();
-    let step = [1, 2, 5, 10, 20, 50, 100, 200, 500].into_iter().find(roomy).unwrap_or(1000);
+    let step = [1, 2, 5, 10, 20, 50, 100, 200, 500]
+        .into_iter()
+        .find(roomy)
+        .unwrap_or(1000);
     for time in times {
-        if scene.op_at(time).is_none_or(|(id, _)| id.index.is_multiple_of(step)) {
+        if scene
+            .op_at(time)
+            .is_none_or(|(id, _)| id.index.is_multiple_of(step))
+        {
             let text = scene.tick(time);
             let width = text.len();
             place(time, text, width, theme::DIM);
@@ -78,13 +96,19 @@ pub fn ops(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
 /// The type of each op under its column, where columns are wide enough.
 pub fn op_names(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
     for time in grid.window.times.clone() {
-        let Some((_, op)) = scene.op_at(time) else { continue };
+        let Some((_, op)) = scene.op_at(time) else {
+            continue;
+        };
         let columns = grid.columns_at(time);
         let name = abbreviated(&op.name, columns.len().saturating_sub(1));
         let indent = columns.len().saturating_sub(name.chars().count()) / 2;
         let mut spot = area;
         draw::take_left(&mut spot, cells(columns.start + indent));
-        let style = if time == scene.time { theme::ACCENT } else { theme::DIM };
+        let style = if time == scene.time {
+            theme::ACCENT
+        } else {
+            theme::DIM
+        };
         draw::line(Span::styled(name, style), spot, buf);
     }
 }
@@ -120,7 +144,11 @@ pub fn overview(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
             false => theme::FAINT,
         };
         let on_cursor = times.contains(&scene.time) && !scene.theme.has_color();
-        let glyph = if on_cursor { "▲" } else { LEVELS[level as usize] };
+        let glyph = if on_cursor {
+            "▲"
+        } else {
+            LEVELS[level as usize]
+        };
         buf[position].set_symbol(glyph).set_style(style);
     }
 }

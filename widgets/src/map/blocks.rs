@@ -32,22 +32,44 @@ impl<'a> Blocks<'a> {
             let columns = Some(grid.columns(block.lifetime)).filter(|c| !c.is_empty())?;
             let slices = Some(grid.slices(block)).filter(|slices| !slices.is_empty())?;
             let wrong = faulty.binary_search(&block.id).is_ok();
-            let paint = if wrong { Paint::Wrong } else { scene.paint(block.index) };
+            let paint = if wrong {
+                Paint::Wrong
+            } else {
+                scene.paint(block.index)
+            };
             let rank = match paint {
                 _ if scene.selected == Some(block.index) => 3,
                 Paint::Wrong => 2,
                 _ => block.lifetime.contains(scene.time).into(),
             };
-            Some((Shape { block, columns, slices, rank }, paint))
+            Some((
+                Shape {
+                    block,
+                    columns,
+                    slices,
+                    rank,
+                },
+                paint,
+            ))
         };
         let (shapes, paints) = blocks.iter().filter_map(in_sight).unzip();
         let cursor = grid.columns_at(scene.time);
-        Self { scene, grid, shapes, paints, cursor }
+        Self {
+            scene,
+            grid,
+            shapes,
+            paints,
+            cursor,
+        }
     }
 
     pub fn render(&self, buf: &mut Buffer) {
         let canvas = Canvas::new(self.grid, &self.shapes);
-        let room = if self.scene.theme.splits_cells() { 2 } else { 1 };
+        let room = if self.scene.theme.splits_cells() {
+            2
+        } else {
+            1
+        };
         for column in 0..self.grid.width() {
             for row in 0..self.grid.height() {
                 let split = canvas.cell(column, row, room);
@@ -96,7 +118,10 @@ impl<'a> Blocks<'a> {
         let theme = self.scene.theme;
         if split.lower != split.upper {
             let glyph = LOWER_EIGHTHS[split.split];
-            let style = match (self.color(split.lower, column), self.color(split.upper, column)) {
+            let style = match (
+                self.color(split.lower, column),
+                self.color(split.upper, column),
+            ) {
                 (Some(lower), upper) => Style::new().fg(lower).bg(upper.unwrap_or_default()),
                 (None, upper) => Style::new().fg(upper.unwrap_or_default()).reversed(),
             };
@@ -111,7 +136,10 @@ impl<'a> Blocks<'a> {
                 let at = at as usize;
                 let columns = &self.shapes[at].columns;
                 let (glyph, style) = theme.fill(self.paints[at]);
-                match (column == columns.start && columns.len() > 2, theme.has_color()) {
+                match (
+                    column == columns.start && columns.len() > 2,
+                    theme.has_color(),
+                ) {
                     (true, false) => ("▏", style),
                     _ => (glyph, style.bg(self.shape_color(at))),
                 }
@@ -124,7 +152,8 @@ impl<'a> Blocks<'a> {
     fn label(&self, at: usize, cell: impl Fn(usize, usize) -> Split, buf: &mut Buffer) {
         let shape = &self.shapes[at];
         let middle = shape.columns.start.midpoint(shape.columns.end);
-        let owns = |row: &usize| cell(middle, *row).share(Owner::Shape(at as u32)) >= SLICES_FOR_LABEL;
+        let owns =
+            |row: &usize| cell(middle, *row).share(Owner::Shape(at as u32)) >= SLICES_FOR_LABEL;
         if shape.columns.len() < 2 {
             return;
         }
@@ -134,8 +163,15 @@ impl<'a> Blocks<'a> {
             return;
         }
         let lines = self.label_lines(shape, rows.len());
-        let ink = if self.is_lit(at) { DARK_INK } else { self.paints[at].ink() };
-        let on_block = theme::PLAIN.fg(ink).bg(self.shape_color(at)).remove_modifier(Modifier::REVERSED);
+        let ink = if self.is_lit(at) {
+            DARK_INK
+        } else {
+            self.paints[at].ink()
+        };
+        let on_block = theme::PLAIN
+            .fg(ink)
+            .bg(self.shape_color(at))
+            .remove_modifier(Modifier::REVERSED);
         let above = (rows.len() - lines.len()) / 2;
         for (number, (text, row)) in lines.iter().zip(&rows[above..]).enumerate() {
             let style = match (number, self.is_selected(at)) {
@@ -144,7 +180,9 @@ impl<'a> Blocks<'a> {
                 _ => on_block,
             };
             let spare = shape.columns.len() - text.width();
-            let (x, y) = self.grid.position(shape.columns.start + spare.div_ceil(2), *row);
+            let (x, y) = self
+                .grid
+                .position(shape.columns.start + spare.div_ceil(2), *row);
             buf.set_string(x, y, text, style);
         }
     }
@@ -168,7 +206,9 @@ impl<'a> Blocks<'a> {
         lines.extend(sizes.into_iter().find(fits));
         let port = self.scene.port(block.id).map(str::to_owned);
         lines.extend(port.filter(|port| port.len() <= width).or_else(|| {
-            let name = self.scene.name(&self.scene.interpreter.buffers[block.index]);
+            let name = self
+                .scene
+                .name(&self.scene.interpreter.buffers[block.index]);
             (width >= 14 && !name.is_empty()).then(|| draw::ending(&name, width - 2))
         }));
         lines.truncate(rows);

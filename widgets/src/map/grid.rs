@@ -28,7 +28,10 @@ impl Grid {
     }
 
     pub fn position(&self, column: usize, row: usize) -> (u16, u16) {
-        (self.area.x + column as u16, self.area.bottom() - 1 - row as u16)
+        (
+            self.area.x + column as u16,
+            self.area.bottom() - 1 - row as u16,
+        )
     }
 
     fn column(&self, time: usize) -> usize {
@@ -47,7 +50,10 @@ impl Grid {
     }
 
     pub fn columns_at(&self, time: usize) -> Range<usize> {
-        self.columns(Lifetime { first: time, last: time })
+        self.columns(Lifetime {
+            first: time,
+            last: time,
+        })
     }
 
     pub fn slice(&self, offset: u64) -> usize {
@@ -96,7 +102,12 @@ pub struct Split {
 impl Split {
     pub fn share(&self, owner: Owner) -> usize {
         let lower = if self.lower == owner { self.split } else { 0 };
-        lower + if self.upper == owner { SLICES - self.split } else { 0 }
+        lower
+            + if self.upper == owner {
+                SLICES - self.split
+            } else {
+                0
+            }
     }
 }
 
@@ -124,15 +135,27 @@ impl<'a> Canvas<'a> {
         let mut order: Vec<usize> = (0..shapes.len()).collect();
         order.sort_by_key(|at| (Reverse(shapes[*at].slices.len()), shapes[*at].rank));
         for at in order {
-            paint(&shapes[at].columns, shapes[at].slices.clone(), Owner::Shape(at as u32));
+            paint(
+                &shapes[at].columns,
+                shapes[at].slices.clone(),
+                Owner::Shape(at as u32),
+            );
         }
-        Self { shapes, owners, column_slices }
+        Self {
+            shapes,
+            owners,
+            column_slices,
+        }
     }
 
     /// The `room` (1 or 2) things that most deserve to be seen in a cell.
     pub fn cell(&self, column: usize, row: usize, room: usize) -> Split {
         let slices = &self.owners[column * self.column_slices + row * SLICES..][..SLICES];
-        let whole = |owner| Split { lower: owner, upper: owner, split: SLICES };
+        let whole = |owner| Split {
+            lower: owner,
+            upper: owner,
+            split: SLICES,
+        };
         if slices.iter().all(|owner| *owner == slices[0]) {
             return whole(slices[0]);
         }

@@ -30,7 +30,11 @@ pub struct Map<'a> {
 
 /// The top of an address axis that shows every block of the scene, even one that leaves the head.
 pub fn extent(scene: &Scene) -> u64 {
-    let blocks = scene.occupancy.blocks.iter().chain(&scene.occupancy.host_blocks);
+    let blocks = scene
+        .occupancy
+        .blocks
+        .iter()
+        .chain(&scene.occupancy.host_blocks);
     blocks.map(|block| block.padded().end).max().unwrap_or(0)
 }
 
@@ -46,7 +50,9 @@ impl StatefulWidget for Map<'_> {
         };
         let mut gutter = take_left(&mut area, cells(grouped(self.head_bytes).len().max(3) + 1));
         let selected = (self.blocks.iter()).find(|block| Some(block.index) == scene.selected);
-        let followed = scene.selected_buffer().and_then(|buffer| scene.occupancy.block(buffer.id));
+        let followed = scene
+            .selected_buffer()
+            .and_then(|buffer| scene.occupancy.block(buffer.id));
         let window = viewport.settle(&whole, area.width.into(), scene.time, followed.copied());
         let tall = area.height > 8;
         let named = tall && usize::from(area.width) >= COLUMNS_FOR_NAMES * window.times.len();
@@ -60,7 +66,12 @@ impl StatefulWidget for Map<'_> {
         gutter = draw::take_top(&mut captions, area.height);
         for (caption, row) in [("op", numbers), ("", names), ("all", overview)] {
             let caption = Line::styled(format!("{caption} "), theme::DIM);
-            draw::ends(Line::default(), caption, draw::take_top(&mut captions, row.height), buf);
+            draw::ends(
+                Line::default(),
+                caption,
+                draw::take_top(&mut captions, row.height),
+                buf,
+            );
         }
         let grid = Grid { area, window };
         Blocks::new(scene, &grid, self.blocks).render(buf);
@@ -94,7 +105,10 @@ pub fn legend(scene: &Scene, width: u16) -> Line<'static> {
     }
     let entry = |(paint, long, short): (Paint, &str, &str)| {
         let words = Span::styled(format!(" {}", if wide { long } else { short }), theme::DIM);
-        Line::from(vec![scene.theme.swatch(paint, if wide { 2 } else { 1 }), words])
+        Line::from(vec![
+            scene.theme.swatch(paint, if wide { 2 } else { 1 }),
+            words,
+        ])
     };
     let entries = entries.into_iter().map(entry).collect();
     draw::fitting(entries, if wide { "   " } else { "  " }, width)

@@ -38,13 +38,21 @@ const LEGIBLE_COLUMNS_PER_OP: usize = 3;
 impl Viewport {
     pub fn zoom_addresses(&mut self, inwards: bool) {
         let bytes = self.bytes.unwrap_or(self.window.bytes());
-        self.bytes = Some(if inwards { bytes / 2 } else { bytes.saturating_mul(2) });
+        self.bytes = Some(if inwards {
+            bytes / 2
+        } else {
+            bytes.saturating_mul(2)
+        });
         self.followed = None;
     }
 
     pub fn zoom_ops(&mut self, inwards: bool) {
         let times = self.times.unwrap_or(self.window.times.len());
-        self.times = Some(if inwards { times / 2 } else { times.saturating_mul(2) });
+        self.times = Some(if inwards {
+            times / 2
+        } else {
+            times.saturating_mul(2)
+        });
     }
 
     /// Close enough to read `block` and see its neighbours; or back out, when already there.
@@ -53,7 +61,11 @@ impl Viewport {
             return self.reset();
         }
         self.bytes = Some(block.bytes.saturating_mul(4));
-        self.times = Some((block.lifetime.last - block.lifetime.first + 1).saturating_mul(3).max(12));
+        self.times = Some(
+            (block.lifetime.last - block.lifetime.first + 1)
+                .saturating_mul(3)
+                .max(12),
+        );
         self.followed = None;
     }
 
@@ -87,7 +99,10 @@ impl Viewport {
     }
 
     fn offsets(&mut self, head: u64, follow: Option<Block>) -> Range<u64> {
-        self.bytes = self.bytes.map(|bytes| bytes.max(FEWEST_BYTES)).filter(|bytes| *bytes < head);
+        self.bytes = self
+            .bytes
+            .map(|bytes| bytes.max(FEWEST_BYTES))
+            .filter(|bytes| *bytes < head);
         let bytes = self.bytes.unwrap_or(head);
         let mut start = self.window.offsets.start;
         if let Some(block) = follow {
@@ -105,7 +120,11 @@ impl Viewport {
 
     fn times_around(&mut self, time: usize, all: usize, columns: usize) -> Range<usize> {
         self.times = self.times.map(|times| times.max(FEWEST_TIMES).min(all));
-        let legible = if all <= columns { all } else { columns / LEGIBLE_COLUMNS_PER_OP };
+        let legible = if all <= columns {
+            all
+        } else {
+            columns / LEGIBLE_COLUMNS_PER_OP
+        };
         let count = self.times.unwrap_or(legible).max(1);
         let margin = count / 4;
         let old = &self.window.times;

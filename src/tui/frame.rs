@@ -1,0 +1,113 @@
+//! One frame: the header, a banner when something is wrong, the view, and the bottom line.
+
+use arenaprobe_runtime::snapshot::{Snapshot, Verdict};
+use arenaprobe_runtime::text::printable;
+use arenaprobe_widgets::draw::{self, take_bottom, take_left, take_top};
+use arenaprobe_widgets::theme;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::keys::KEYS;
+use super::{App, header};
+use crate::session::RunState;
+
+const INTRODUCTION: &str = "\
+The arena's head holds tensors and scratch, which take turns at the same bytes;
+its tail holds what must last. In the map, ops run across and offsets go up: a
+block is one buffer, from its first write to its last use. T7 is tensor 7, S0 is
+scratch buffer 0, and 2:7 is number 7 of subgraph 2.";
+
+pub fn draw(app: &mut App, buf: &mut Buffer) {
+    let mut area = buf.area;
+    let bottom = take_bottom(&mut area, (buf.area.height > 3).into());
+    header::draw(app, &mut area, buf);
+    if let Some(top) = &mut app.help {
+        KEYS.draw_help(INTRODUCTION, top, area, buf);
+    } else if app.shows(app.view) {
+        banner(app, &mut area, buf);
+        // Drawing settles scroll positions, and reads all the rest.
+        let mut panels = std::mem::take(&mut app.panels);
+        app.view.draw(app, &mut panels, area, buf);
+        app.panels = panels;
+    } else {
+        nothing_to_show(app, area, buf);
+    }
+    let line = match (&app.prompt, &app.message) {
+        (Some(prompt), _) => prompt.line(bottom.width),
+        (None, Some(message)) => message.clone(),
+        (None, None) => KEYS.hints(app, bottom.width),
+    };
+    draw::line(line, bottom, buf);
+}
+
+/// The one thing that the user most needs to know, if there is any.
+fn warning(app: &App) -> Option<(String, Style)> {
+    match app.run_state() {
+        Some(RunState::Trouble(text) | RunState::Disconnected(text)) => {
+            return Some((text.clone(), theme::BAD));
+        }
+        Some(RunState::Waiting(text)) => return Some((format!("{text}…"), theme::WARNING)),
+        _ => {}
+    }
+    let check = app.interpreter()?.cross_check.as_ref();
+    if let Some(check) = check.filter(|check| check.verdict == Verdict::Mismatch) {
+        return Some((check.summary.clone(), theme::BAD));
+    }
+    let missing = app.opened.snapshot.missing.first()?;
+    Some((
+        format!("{missing} could not be read, so some figures are missing."),
+        theme::WARNING,
+    ))
+}
+
+fn banner(app: &App, area: &mut Rect, buf: &mut Buffer) {
+    let Some((text, style)) = warning(app) else {
+        return;
+    };
+    let lines = draw::wrapped(&clean(&text), area.width.saturating_sub(2));
+    let place = take_top(area, draw::cells(lines.len()).min(area.height / 3));
+    for (line, mut row) in lines.into_iter().zip(place.rows()) {
+        draw::line(Line::styled("▌", style), take_left(&mut row, 2), buf);
+        draw::line(Line::styled(line, style.not_bold()), row, buf);
+    }
+}
+
+/// Errors may quote a file or a server.
+fn clean(text: &str) -> String {
+    Vec::from_iter(text.lines().map(|line| printable(line.as_bytes()))).join("\n")
+}
+
+fn nothing_to_show(app: &App, area: Rect, buf: &mut Buffer) {
+    let (title, style, text) = match app.run_state() {
+        Some(RunState::Disconnected(why)) => ("No link to the target", theme::BAD, why.clone()),
+        Some(RunState::Trouble(what)) => ("The target is in trouble", theme::BAD, what.clone()),
+        Some(RunState::Waiting(what)) => {
+            let text = format!("{what}…\n\nq quits, and leaves the target as it was found.");
+            ("Waiting for the target", theme::WARNING, text)
+        }
+        _ => (
+            "Nothing to map",
+            theme::WARNING,
+            why_empty(&app.opened.snapshot),
+        ),
+    };
+    draw::notice(Line::styled(title, style), &clean(&text), area, buf);
+}
+
+fn why_empty(snapshot: &Snapshot) -> String {
+    let Some(orphan) = snapshot.without_model.first() else {
+        return "No interpreter has been found in the target's memory.".to_owned();
+    };
+    let (interpreter, model) = (orphan.target.object.start, orphan.target.model_address);
+    match &orphan.rejection {
+        Some(why) => {
+            format!("The interpreter at {interpreter} has no valid model at {model}: {why}")
+        }
+        None => format!(
+            "The interpreter at {interpreter} has its model at {model}, which cannot be read.\n\
+             Give the .tflite file or the firmware's ELF as another input."
+        ),
+    }
+}

@@ -1,0 +1,173 @@
+//! The top of the screen: what is shown, where the cursor is, the verdict, and the whole arena.
+
+use arenaprobe_runtime::snapshot::{Interpreter, Verdict};
+use arenaprobe_widgets::arena_bar::ArenaBar;
+use arenaprobe_widgets::draw::{self, take_top};
+use arenaprobe_widgets::totals::Totals;
+use arenaprobe_widgets::{Scene, theme};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::App;
+use super::views::View;
+use crate::session::RunState;
+
+/// Takes its rows off the top of `area`; fewer on a short terminal.
+pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
+    let height = area.height;
+    let tabs = tabs(app, area.width);
+    let room = usize::from(area.width).saturating_sub(tabs.width() + 1);
+    let source = Line::styled(draw::ending(&app.opened.description, room), theme::DIM);
+    draw::ends(tabs, source, take_top(area, 1), buf);
+    draw::ends(
+        status(app, area.width),
+        verdict(app),
+        take_top(area, 1),
+        buf,
+    );
+    let bar = take_top(area, (height >= 12).into());
+    let Some(scene) = app.scene() else {
+        let orphans = app.opened.snapshot.without_model.iter();
+        if let Some(arena) = orphans
+            .filter_map(|orphan| orphan.target.arena.as_ref())
+            .next()
+        {
+            ArenaBar::of_arena(app.theme, arena).render(bar, buf);
+        }
+        return;
+    };
+    ArenaBar::of_interpreter(app.theme, scene.interpreter).render(bar, buf);
+    let model_section = app.opened.clues.firmware.as_ref().and_then(|firmware| {
+        let section = firmware.section_at(scene.interpreter.target.as_ref()?.model_address)?;
+        Some(section.name.as_str())
+    });
+    Totals {
+        scene,
+        model_section,
+    }
+    .render(take_top(area, (height >= 16).into()), buf);
+}
+
+fn tabs(app: &App, width: u16) -> Line<'static> {
+    let mut line = Line::default();
+    if width >= 110 {
+        line.push_span(Span::styled("arenaprobe  ", theme::STRONG));
+    }
+    for (index, view) in View::ALL.iter().enumerate() {
+        let number = if width >= 110 {
+            format!(" {}", index + 1)
+        } else {
+            String::new()
+        };
+        let (number_style, style) = match *view == app.view {
+            true => (theme::ACCENT.reversed(), theme::ACCENT.reversed()),
+            false => (theme::DIM, view.tab_style(app)),
+        };
+        line.push_span(Span::styled(number, number_style));
+        line.push_span(Span::styled(format!(" {} ", view.title()), style));
+    }
+    line
+}
+
+fn status(app: &App, width: u16) -> Line<'static> {
+    let mut parts = vec![Line::from(state(app))];
+    if let Some(scene) = app.scene() {
+        parts.push(cursor(app, &scene));
+        let count = app.opened.snapshot.interpreters.len();
+        if count > 1 {
+            parts.push(format!("interpreter {}/{count}", app.shown + 1).into());
+        }
+        parts.extend(invocation(app));
+        if app.opened.snapshot.read_while_running {
+            parts.push(Line::styled("may be torn", theme::WARNING));
+        }
+        let symbol = scene
+            .interpreter
+            .target
+            .as_ref()
+            .and_then(|target| target.symbol.clone());
+        parts.extend(
+            symbol
+                .filter(|_| count > 1)
+                .map(|name| Line::styled(name, theme::DIM)),
+        );
+    }
+    if let Some(RunState::Stopped(why) | RunState::Waiting(why)) = app.run_state() {
+        parts.push(Line::styled(why.clone(), theme::DIM));
+    }
+    let room = width.saturating_sub(draw::cells(verdict(app).width() + 1));
+    draw::fitting(parts, " · ", room)
+}
+
+fn state(app: &App) -> Span<'static> {
+    let has_target = !app.opened.memory.is_empty();
+    let (word, style) = match app.run_state() {
+        Some(RunState::Waiting(_)) => ("○ waiting", theme::WARNING),
+        Some(RunState::Stopped(_)) => ("● stopped", theme::GOOD),
+        Some(RunState::Stepping) => ("▶ stepping", theme::ACCENT),
+        Some(RunState::Running) => ("▶ running", theme::ACCENT),
+        Some(RunState::Trouble(_)) => ("✗ trouble", theme::BAD),
+        Some(RunState::Disconnected(_)) => ("✗ disconnected", theme::BAD),
+        None if app.opened.history.is_some() => ("recording", theme::STRONG),
+        None if has_target => ("dump", theme::STRONG),
+        None => ("model alone", theme::STRONG),
+    };
+    Span::styled(word, style)
+}
+
+fn cursor(app: &App, scene: &Scene) -> Line<'static> {
+    let mut line = Line::from(Span::styled(scene.moment(scene.time), theme::ACCENT));
+    let steps = app.track().steps;
+    let op = scene.op_at(scene.time).map(|(id, _)| id);
+    let running = scene
+        .interpreter
+        .target
+        .as_ref()
+        .and_then(|target| target.current_op);
+    let step = steps
+        .get(app.cursor.position.wrapping_sub(1))
+        .filter(|step| Some(step.op) == op);
+    let (note, style) = match step {
+        Some(step) if step.status != 0 => (" returned an error", theme::BAD),
+        _ if steps.is_empty() && op.is_some() && op == running => (" was running", theme::WARNING),
+        _ if app.history().is_some() && !app.cursor.ran => (" has not run", theme::DIM),
+        _ if app.is_live() && app.cursor.position < steps.len() => (" in history", theme::WARNING),
+        _ => ("", theme::PLAIN),
+    };
+    line.push_span(Span::styled(note, style));
+    line
+}
+
+fn invocation(app: &App) -> Option<Line<'static>> {
+    let last = app.track().steps.last()?.invocation;
+    (last > 0).then(|| format!("Invoke {}/{}", app.cursor.invocation + 1, last + 1).into())
+}
+
+fn verdict(app: &App) -> Line<'static> {
+    let Some(Interpreter {
+        target: Some(target),
+        cross_check,
+        ..
+    }) = app.interpreter()
+    else {
+        return Line::default();
+    };
+    let (words, style) = match cross_check.as_ref().map(|check| check.verdict) {
+        Some(Verdict::Mismatch) => ("✗ mismatch", theme::BAD),
+        _ if !target.allocated => ("✗ not allocated", theme::WARNING),
+        Some(Verdict::Match) => ("✓ match", theme::GOOD),
+        Some(Verdict::Consistent) => ("≈ consistent", theme::GOOD),
+        None => ("unchecked", theme::WARNING),
+    };
+    let label = if cross_check.is_some() && target.allocated {
+        "host plan "
+    } else {
+        ""
+    };
+    Line::from(vec![
+        Span::styled(label, theme::DIM),
+        Span::styled(words, style),
+    ])
+}

@@ -1,0 +1,106 @@
+//! Every key of the main screen. A row here is all that a new key needs.
+//!
+//! The most particular groups come first, as they do in the hints; the help lists them last.
+
+use crossterm::event::KeyCode::{
+    BackTab, Char, Down, Enter, Esc, Left, PageDown, PageUp, Right, Tab, Up,
+};
+
+use super::keymap::{Binding, Group, Keymap};
+use super::views::{Move, View, map, tensors};
+use super::{App, files, stepping};
+use crate::session::Command;
+
+type Keys = Binding<App>;
+
+#[rustfmt::skip]
+pub const KEYS: Keymap<App> = Keymap(&[
+    Group {
+        title: "When the link is down",
+        active: stepping::is_disconnected,
+        bindings: &[
+            Keys::new(&[(Char('R'), |app| app.send(Command::Reconnect))], "connect again").hint(1, "reconnect"),
+        ],
+    },
+    Group {
+        title: "With several interpreters",
+        active: |app| app.opened.snapshot.interpreters.len() > 1,
+        bindings: &[
+            Keys::new(&[(Char('i'), App::next_interpreter)], "show the next one").hint(2, "interpreter"),
+        ],
+    },
+    Group {
+        title: "In the Tensors view",
+        active: |app| app.shows(View::Tensors),
+        bindings: &[
+            Keys::new(&[(Char('o'), tensors::next_order)], "sort by the next column").hint(2, "sort"),
+            Keys::new(&[(Char('O'), tensors::reverse)], "reverse the order").hint(6, "reverse"),
+            Keys::new(&[(Char('/'), tensors::search)], "search").hint(2, "search"),
+        ],
+    },
+    Group {
+        title: "In the Map view",
+        active: |app| app.shows(View::Map),
+        bindings: &[
+            Keys::new(&[(Char('+'), |app| app.panels.map.viewport.zoom_addresses(true)), (Char('-'), |app| app.panels.map.viewport.zoom_addresses(false))], "zoom addresses in, out").hint(4, "zoom"),
+            Keys::new(&[(Char('>'), |app| app.panels.map.viewport.zoom_ops(true)), (Char('<'), |app| app.panels.map.viewport.zoom_ops(false))], "zoom ops in, out").hint(8, "zoom ops"),
+            Keys::new(&[(Char('z'), map::close_up)], "zoom to the selection, and back").hint(5, "close-up"),
+            Keys::new(&[(Char('m'), map::toggle_host)], "show or hide the host plan's map"),
+        ],
+    },
+    Group {
+        title: "With a live target",
+        active: App::is_live,
+        bindings: &[
+            Keys::new(&[(Char('s'), |app| stepping::forward(app, Command::StepInto))], "next op, into IF, WHILE and CALL_ONCE"),
+            Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint(3, "run"),
+            Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint(5, "pause"),
+        ],
+    },
+    Group {
+        title: "With a live target or a recording",
+        active: |app| app.is_live() || app.history().is_some(),
+        bindings: &[
+            Keys::new(&[(Char('n'), |app| stepping::forward(app, Command::Next))], "run the next op").hint(1, "next"),
+            Keys::new(&[(Char('p'), stepping::back)], "step back to the previous op").hint(3, "back"),
+            Keys::new(&[(Char('u'), stepping::until_cursor)], "run until the op at the cursor").hint(7, "run to"),
+            Keys::new(&[(Char('f'), stepping::finish)], "finish this Invoke()").hint(6, "finish"),
+            Keys::new(&[(Char('['), |app| stepping::other_invocation(app, -1)), (Char(']'), |app| stepping::other_invocation(app, 1))], "this op in the previous, next Invoke()"),
+        ],
+    },
+    Group {
+        title: "With a target or a dump",
+        active: |app| !app.opened.memory.is_empty(),
+        bindings: &[
+            Keys::new(&[(Char('w'), files::save_recording)], "write all that was read to a recording").hint(7, "save"),
+        ],
+    },
+    Group {
+        title: "Moving (h j k l are the arrows too)",
+        active: |app| !app.opened.snapshot.interpreters.is_empty(),
+        bindings: &[
+            Keys::new(&[(Left, |app| app.move_cursor(-1)), (Right, |app| app.move_cursor(1))], "previous, next op; nothing runs").hint(1, "op"),
+            Keys::new(&[(Up, |app| app.navigate(Move::Up)), (Down, |app| app.navigate(Move::Down))], "select a tensor or a row").hint(3, "select"),
+            Keys::new(&[(PageUp, |app| app.navigate(Move::PageUp)), (PageDown, |app| app.navigate(Move::PageDown))], "a page up, down"),
+            Keys::new(&[(Char('g'), |app| app.navigate(Move::First)), (Char('G'), |app| app.navigate(Move::Last))], "first, last"),
+            Keys::new(&[(Char('P'), App::go_to_peak)], "go to the peak").hint(6, "peak"),
+            Keys::new(&[(Char(':'), App::ask_where_to)], "go to an op or a tensor: 150, T34"),
+            Keys::new(&[(Char('/'), tensors::search)], "search tensors by name, type or kind"),
+            Keys::new(&[(Enter, App::open_selection)], "go to the selection: its map, its values"),
+            Keys::new(&[(Esc, App::release)], "let the selection follow the op again"),
+        ],
+    },
+    Group {
+        title: "Everywhere",
+        active: |_| true,
+        bindings: &[
+            Keys::new(&[(Tab, |app| app.turn_view(1)), (BackTab, |app| app.turn_view(-1))], "next, previous view").hint(2, "view"),
+            Keys::new(&[
+                (Char('1'), |app| app.show_view(0)), (Char('2'), |app| app.show_view(1)), (Char('3'), |app| app.show_view(2)),
+                (Char('4'), |app| app.show_view(3)), (Char('5'), |app| app.show_view(4)), (Char('6'), |app| app.show_view(5)),
+            ], "a view by its number"),
+            Keys::new(&[(Char('?'), |app| app.help = Some(0))], "this help").hint(0, "help"),
+            Keys::new(&[(Char('q'), |app| app.done = true)], "quit; so does Ctrl-C").hint(0, "quit"),
+        ],
+    },
+]);

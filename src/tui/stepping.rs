@@ -1,0 +1,182 @@
+//! Stepping: through the history where it reaches, and on the live target beyond its end.
+
+use arenaprobe_runtime::history::History;
+use arenaprobe_widgets::Theme;
+
+use super::App;
+use super::cursor::Cursor;
+use crate::session::{Command, Event, RunState};
+use crate::source::Opened;
+
+pub struct Live {
+    pub state: RunState,
+    send: Box<dyn Fn(Command)>,
+    /// The cursor goes along with the target, as the user has not moved back in the history.
+    following: bool,
+}
+
+impl App {
+    /// A screen for a session that takes commands through `send`, and whose events go to `receive`.
+    pub fn live(theme: Theme, send: impl Fn(Command) + 'static) -> Self {
+        let mut app = Self::new(theme, Opened::default());
+        app.live = Some(Live {
+            state: RunState::Waiting("attaching".to_owned()),
+            send: Box::new(send),
+            following: true,
+        });
+        app
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.live.is_some()
+    }
+
+    pub fn run_state(&self) -> Option<&RunState> {
+        Some(&self.live.as_ref()?.state)
+    }
+
+    pub(super) fn send(&mut self, command: Command) {
+        if is_disconnected(self) && command != Command::Reconnect {
+            self.complain("The link is down. R connects again; w saves what was read.");
+        } else if let Some(live) = &mut self.live {
+            live.following = true;
+            (live.send)(command);
+        }
+    }
+
+    pub fn receive(&mut self, event: Event) {
+        let Some(live) = &mut self.live else { return };
+        let following = live.following;
+        match event {
+            Event::State(state) => live.state = state,
+            Event::Inspected(opened) => {
+                let history = self.opened.history.take();
+                self.load(Opened { history, ..*opened });
+            }
+            Event::HistoryStarted { interpreter, start } => {
+                self.opened.history = Some((
+                    interpreter,
+                    History {
+                        start,
+                        ..History::default()
+                    },
+                ));
+                self.show_interpreter(interpreter);
+                self.go_to_position(0);
+            }
+            Event::Stepped(step) => {
+                if let Some((_, history)) = &mut self.opened.history {
+                    history.steps.push(step);
+                }
+                if following {
+                    self.go_to_position(usize::MAX);
+                }
+            }
+            Event::Changed(changes) => {
+                let history = self.opened.history.as_mut();
+                if let Some(step) = history.and_then(|(_, history)| history.steps.last_mut()) {
+                    step.changes.extend(changes);
+                }
+            }
+        }
+    }
+
+    /// Steps back, or otherwise looks away from the target's present.
+    pub(super) fn stop_following(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.following = false;
+        }
+    }
+}
+
+pub fn is_disconnected(app: &App) -> bool {
+    matches!(app.run_state(), Some(RunState::Disconnected(_)))
+}
+
+/// Goes to `position` where the history has one; otherwise the target must run `command`.
+fn replay_or_run(app: &mut App, position: Option<usize>, command: Command) {
+    match position {
+        Some(position) => app.go_to_position(position),
+        None if app.is_live() => app.send(command),
+        None => app.tell("The recording ends here. p steps back, and g goes to the start."),
+    }
+}
+
+pub fn forward(app: &mut App, command: Command) {
+    let next = app.cursor.position + 1;
+    replay_or_run(
+        app,
+        Some(next).filter(|next| *next <= app.track().steps.len()),
+        command,
+    );
+}
+
+pub fn back(app: &mut App) {
+    app.stop_following();
+    match app.cursor.position.checked_sub(app.cursor.ran.into()) {
+        Some(position) => app.go_to_position(position),
+        None => app.tell("The history begins here."),
+    }
+}
+
+pub fn until_cursor(app: &mut App) {
+    let Some((op, _)) = app.scene().and_then(|scene| scene.op_at(scene.time)) else {
+        return app.tell("Move the cursor to an op first, with ← and →.");
+    };
+    let position = app.cursor.position;
+    let next_run = app
+        .track()
+        .steps
+        .iter()
+        .skip(position)
+        .position(|step| step.op == op);
+    replay_or_run(
+        app,
+        next_run.map(|ahead| position + ahead + 1),
+        Command::RunTo(op),
+    );
+}
+
+pub fn finish(app: &mut App) {
+    let track = app.track();
+    let next = track.steps.get(app.cursor.position);
+    let end = next.map(|step| track.steps_of(step.invocation).end);
+    let main = app
+        .interpreter()
+        .and_then(|shown| shown.model.subgraphs.first());
+    let finished = |end: &usize| {
+        let op = track.steps[end - 1].op;
+        *end < track.steps.len()
+            || (op.subgraph, Some(op.index + 1)) == (0, main.map(|m| m.ops.len()))
+    };
+    replay_or_run(
+        app,
+        end.filter(|end| !app.is_live() || finished(end)),
+        Command::Finish,
+    );
+}
+
+pub fn other_invocation(app: &mut App, direction: isize) {
+    let track = app.track();
+    let seen = |invocation: &usize| !track.steps_of(*invocation).is_empty();
+    let Some(invocation) = app
+        .cursor
+        .invocation
+        .checked_add_signed(direction)
+        .filter(seen)
+    else {
+        let which = if direction < 0 { "earlier" } else { "later" };
+        return app.tell(format!("The history has no {which} Invoke()."));
+    };
+    let position = track.steps_of(invocation).start;
+    let cursor = track.at_time(
+        Cursor {
+            invocation,
+            position,
+            ..app.cursor
+        },
+        app.cursor.time,
+    );
+    app.stop_following();
+    app.set_cursor(cursor);
+}

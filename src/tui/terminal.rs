@@ -1,0 +1,144 @@
+//! The terminal and the event loop. Keys, signals and workers' results share one channel, on which
+//! the loop sleeps: an idle screen uses no CPU.
+
+use std::io::IsTerminal;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use color_eyre::Result;
+use color_eyre::eyre::{WrapErr, ensure};
+use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
+
+use crate::interrupt;
+
+/// A flood of events is drawn this often, rather than once for each.
+const FRAME: Duration = Duration::from_millis(16);
+
+pub trait Screen: 'static {
+    /// Fills `buf`, which is blank and may have any size.
+    fn draw(&mut self, buf: &mut Buffer);
+    fn press(&mut self, key: KeyCode);
+    fn is_done(&self) -> bool;
+}
+
+enum Message<S> {
+    Key(KeyCode),
+    Update(Box<dyn FnOnce(&mut S) + Send>),
+    Redraw,
+    Quit,
+}
+
+/// How another thread changes the screen's state.
+pub struct Mailbox<S>(Sender<Message<S>>);
+
+impl<S> Mailbox<S> {
+    /// Runs `update` on the screen's thread and draws again; does nothing once the screen is gone.
+    pub fn post(&self, update: impl FnOnce(&mut S) + Send + 'static) {
+        self.send(Message::Update(Box::new(update)));
+    }
+
+    fn send(&self, message: Message<S>) -> bool {
+        self.0.send(message).is_ok()
+    }
+}
+
+impl<S> Clone for Mailbox<S> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+pub struct Terminal<S> {
+    mailbox: Mailbox<S>,
+    messages: Receiver<Message<S>>,
+}
+
+impl<S: Screen> Terminal<S> {
+    /// Fails without a terminal, so call it before touching a target. `instead` is what to do then.
+    pub fn new(instead: &str) -> Result<Self> {
+        let present = std::io::stdout().is_terminal();
+        ensure!(
+            present,
+            "the screen needs a terminal, and standard output is not one; {instead}"
+        );
+        let (sender, messages) = channel();
+        Ok(Self {
+            mailbox: Mailbox(sender),
+            messages,
+        })
+    }
+
+    pub fn mailbox(&self) -> Mailbox<S> {
+        self.mailbox.clone()
+    }
+
+    /// Until the user quits, a signal arrives or any thread panics. Restores the terminal in each case.
+    pub fn run(self, screen: &mut S) -> Result<()> {
+        self.quit_on_signal_or_panic();
+        let _restore = Restore;
+        let mut terminal = ratatui::try_init().wrap_err("cannot set up the terminal")?;
+        let mailbox = self.mailbox();
+        std::thread::spawn(move || while mailbox.send(next_input()) {});
+        while !screen.is_done() && !interrupt::requested() {
+            let drawn = terminal.draw(|frame| screen.draw(frame.buffer_mut()));
+            drawn.wrap_err("cannot draw on the terminal")?;
+            let first = self.messages.recv()?;
+            let began = Instant::now();
+            let mut waiting = std::iter::from_fn(|| self.messages.try_recv().ok());
+            let mut next = Some(first);
+            while let Some(message) = next {
+                match message {
+                    Message::Key(key) => screen.press(key),
+                    Message::Update(update) => update(screen),
+                    Message::Redraw => {}
+                    Message::Quit => return Ok(()),
+                }
+                next = (began.elapsed() < FRAME).then(|| waiting.next()).flatten();
+            }
+        }
+        Ok(())
+    }
+
+    fn quit_on_signal_or_panic(&self) {
+        let mailbox = self.mailbox();
+        interrupt::listen(move || _ = mailbox.send(Message::Quit));
+        let (mailbox, report) = (self.mailbox(), std::panic::take_hook());
+        std::panic::set_hook(Box::new(move |panic| {
+            report(panic);
+            mailbox.send(Message::Quit);
+        }));
+    }
+}
+
+struct Restore;
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // A terminal that has hung up cannot be restored, nor told so.
+        let _ = ratatui::try_restore();
+    }
+}
+
+fn next_input<S>() -> Message<S> {
+    loop {
+        match event::read() {
+            Ok(Event::Key(key)) if !key.is_release() => return key_message(key),
+            Ok(Event::Resize(..)) => return Message::Redraw,
+            Ok(_) => {}
+            Err(_) => return Message::Quit,
+        }
+    }
+}
+
+fn key_message<S>(key: KeyEvent) -> Message<S> {
+    // AltGr, which types `[` and `@` on many keyboards, arrives on Windows as Ctrl with Alt.
+    let control =
+        key.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT) == KeyModifiers::CONTROL;
+    match key.code {
+        KeyCode::Char('c') if control => Message::Quit,
+        KeyCode::Char('h') if control => Message::Key(KeyCode::Backspace),
+        KeyCode::Char(_) if control => Message::Redraw,
+        code => Message::Key(code),
+    }
+}

@@ -1,0 +1,177 @@
+//! The Map view: the map, beside the host's where there is room, above the two lists where there is more.
+
+use arenaprobe_runtime::plan::Planner;
+use arenaprobe_runtime::snapshot::Verdict;
+use arenaprobe_runtime::text::counted;
+use arenaprobe_widgets::Scene;
+use arenaprobe_widgets::draw::{self, take_bottom, take_left};
+use arenaprobe_widgets::map::{Map, Viewport, extent, legend};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::widgets::StatefulWidget;
+
+use super::{Move, Panels, details, ops, tensors};
+use crate::tui::App;
+
+#[derive(Default)]
+pub struct Panel {
+    pub viewport: Viewport,
+    /// Whether the user wants the host's map beside the target's.
+    wants_host: Option<bool>,
+    shows_host: bool,
+}
+
+pub fn draw(app: &App, scene: Scene, panels: &mut Panels, mut area: Rect, buf: &mut Buffer) {
+    let roomy = area.width >= 120 && area.height >= 30;
+    details(scene, roomy, &mut area, buf);
+    if roomy {
+        let rows = draw::cells(scene.timeline().len().max(8) + 2).min(area.height * 3 / 10);
+        let mut lists = take_bottom(&mut area, rows);
+        let left = take_left(&mut lists, area.width * 3 / 8);
+        take_left(&mut lists, 1);
+        ops::list(app, scene, &mut panels.ops, left, buf);
+        tensors::table(scene, &mut panels.tensors, lists, buf);
+    }
+    let key = take_bottom(&mut area, 1);
+    draw::line(legend(&scene, key.width), key, buf);
+    maps(scene, &mut panels.map, area, buf);
+}
+
+fn maps(scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
+    let verdict = scene
+        .interpreter
+        .cross_check
+        .as_ref()
+        .map(|check| check.verdict);
+    let legible_in_half = usize::from(area.width) >= (4 * scene.timeline().len() + 16).max(120);
+    let by_default = legible_in_half || verdict == Some(Verdict::Mismatch);
+    panel.shows_host = verdict.is_some() && panel.wants_host.unwrap_or(by_default);
+    let head_bytes = extent(&scene);
+    let mut map = |blocks, title: &str, note: String, area: Rect| {
+        let inner = draw::heading(title, &note, area, buf);
+        Map {
+            scene,
+            blocks,
+            head_bytes,
+        }
+        .render(inner, buf, &mut panel.viewport);
+    };
+    if verdict.is_none() {
+        return map(
+            &scene.occupancy.blocks,
+            "Host plan",
+            host_note(&scene),
+            area,
+        );
+    }
+    if panel.shows_host {
+        let half = area.width.saturating_sub(2) / 2;
+        let right = Rect {
+            x: area.right() - half,
+            width: half,
+            ..area
+        };
+        map(
+            &scene.occupancy.host_blocks,
+            "Host plan",
+            host_note(&scene),
+            right,
+        );
+        area.width = half;
+    }
+    map(&scene.occupancy.blocks, "Target", target_note(&scene), area);
+}
+
+fn target_note(scene: &Scene) -> String {
+    let head = scene
+        .interpreter
+        .arena()
+        .map(|arena| arena.head.start)
+        .unwrap_or_default();
+    let mut note = format!("offsets from {head}");
+    let hidden = scene.occupancy.totals.unsized_scratch;
+    if hidden > 0 {
+        note += &format!(
+            ", without {} of unknown size",
+            counted(hidden, "scratch buffer")
+        );
+    }
+    if scene
+        .interpreter
+        .target
+        .as_ref()
+        .is_some_and(|target| target.shares_allocator)
+    {
+        note += ", in a head that is shared";
+    }
+    note
+}
+
+fn host_note(scene: &Scene) -> String {
+    let interpreter = scene.interpreter;
+    let planner = match interpreter.plan.planner {
+        Planner::Linear => "linear",
+        Planner::Greedy if interpreter.model.offline_offsets.is_some() => "offline",
+        Planner::Greedy => "greedy",
+    };
+    let mut note = format!(
+        "{planner}, scratch {}",
+        interpreter.scratch_certainty.name()
+    );
+    if let Some(first) = interpreter.unpredicted_ops.first() {
+        let name = interpreter.model.op(*first).map_or("", |op| &op.name);
+        note += &match interpreter.unpredicted_ops.len() {
+            1 => format!(" but for op {first} {name}"),
+            count => format!(" but for {count} ops such as {name}"),
+        };
+    }
+    match (&interpreter.target, &interpreter.cross_check) {
+        (Some(_), None) => format!("as the target has none yet: {note}"),
+        _ => note,
+    }
+}
+
+pub fn navigate(app: &mut App, step: Move) {
+    match step {
+        Move::Up | Move::Down => select_neighbour(app, step),
+        Move::PageUp | Move::PageDown => app.panels.map.viewport.scroll(step == Move::PageUp),
+        Move::First => app.go_to_time(0),
+        Move::Last => app.go_to_time(usize::MAX),
+    }
+}
+
+/// Selects the next block up or down in the cursor's column, going round at the ends.
+pub fn select_neighbour(app: &mut App, step: Move) {
+    let Some(scene) = app.scene() else { return };
+    let mut live = scene.occupancy.live_at(scene.time);
+    if step == Move::Down {
+        live.reverse();
+    }
+    let current = live
+        .iter()
+        .position(|block| Some(block.index) == scene.selected);
+    let next = current
+        .and_then(|current| live.get(current + 1))
+        .or(live.first());
+    if let Some(index) = next.map(|block| block.index) {
+        app.select(index);
+    }
+}
+
+pub fn close_up(app: &mut App) {
+    let scene = app.scene();
+    match scene.and_then(|scene| scene.occupancy.block(scene.selected_buffer()?.id).copied()) {
+        Some(block) => app.panels.map.viewport.toggle_close_up(&block),
+        None => app.panels.map.viewport.reset(),
+    }
+}
+
+pub fn toggle_host(app: &mut App) {
+    if app
+        .interpreter()
+        .is_some_and(|shown| shown.cross_check.is_none())
+    {
+        return app.tell("This is the host's map; there is no target's map to set beside it.");
+    }
+    app.panels.map.wants_host = Some(!app.panels.map.shows_host);
+}

@@ -1,0 +1,147 @@
+//! The tabs. A new one needs a file here, a variant of `View`, and a field of `Panels` if it has state.
+
+pub mod map;
+pub mod ops;
+pub mod tensors;
+
+use arenaprobe_widgets::details::Details;
+use arenaprobe_widgets::draw::{self, take_bottom, take_top};
+use arenaprobe_widgets::{Scene, theme};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+use ratatui::widgets::Widget;
+
+use super::App;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Map,
+    Ops,
+    Tensors,
+}
+
+/// What each view remembers. It starts afresh with each interpreter that is shown.
+#[derive(Default)]
+pub struct Panels {
+    pub map: map::Panel,
+    pub ops: ops::Panel,
+    pub tensors: tensors::Panel,
+}
+
+/// The keys whose meaning is up to the view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+impl Move {
+    /// Where this leads from `row` in a list of `rows`, of which `page` are in sight.
+    pub fn apply(self, row: usize, rows: usize, page: usize) -> usize {
+        let row = match self {
+            Self::Up => row.saturating_sub(1),
+            Self::Down => row.saturating_add(1),
+            Self::PageUp => row.saturating_sub(page.max(1)),
+            Self::PageDown => row.saturating_add(page.max(1)),
+            Self::First => 0,
+            Self::Last => rows,
+        };
+        row.min(rows.saturating_sub(1))
+    }
+}
+
+impl View {
+    pub const ALL: &[Self] = &[Self::Map, Self::Ops, Self::Tensors];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Map => "Map",
+            Self::Ops => "Ops",
+            Self::Tensors => "Tensors",
+        }
+    }
+
+    /// Of its tab, while another view is shown.
+    pub fn tab_style(self, app: &App) -> Style {
+        if self.has_content(app) {
+            theme::PLAIN
+        } else {
+            theme::DIM
+        }
+    }
+
+    fn has_content(self, app: &App) -> bool {
+        app.interpreter().is_some()
+    }
+
+    /// `app.panels` is empty meanwhile: use `panels`.
+    pub fn draw(self, app: &App, panels: &mut Panels, area: Rect, buf: &mut Buffer) {
+        match (self, app.scene()) {
+            (Self::Map, Some(scene)) => map::draw(app, scene, panels, area, buf),
+            (Self::Ops, Some(scene)) => ops::draw(app, scene, &mut panels.ops, area, buf),
+            (Self::Tensors, Some(scene)) => tensors::draw(scene, &mut panels.tensors, area, buf),
+            (_, None) => {}
+        }
+    }
+}
+
+impl App {
+    pub(in crate::tui) fn shows(&self, view: View) -> bool {
+        self.view == view && view.has_content(self)
+    }
+
+    pub(in crate::tui) fn navigate(&mut self, step: Move) {
+        match self.view {
+            View::Map => map::navigate(self, step),
+            View::Ops => ops::navigate(self, step),
+            View::Tensors => tensors::navigate(self, step),
+        }
+    }
+
+    pub(in crate::tui) fn open_selection(&mut self) {
+        if let Some(index) = self.scene().and_then(|scene| scene.selected)
+            && self.view == View::Tensors
+        {
+            self.reveal(index);
+        }
+        self.view = View::Map;
+    }
+
+    pub(in crate::tui) fn show_view(&mut self, index: usize) {
+        self.view = View::ALL.get(index).copied().unwrap_or(self.view);
+    }
+
+    pub(in crate::tui) fn turn_view(&mut self, by: isize) {
+        let count = View::ALL.len();
+        let index = View::ALL
+            .iter()
+            .position(|view| *view == self.view)
+            .unwrap_or(0);
+        self.show_view((index + count).saturating_add_signed(by) % count);
+    }
+}
+
+/// Takes rows off the bottom of `area` for the selected buffer, where there is room.
+fn details(scene: Scene, ruled: bool, area: &mut Rect, buf: &mut Buffer) {
+    let height = Details::height(area.width) + u16::from(ruled);
+    if area.height >= 3 * height {
+        let mut place = take_bottom(area, height);
+        rule(take_top(&mut place, ruled.into()), buf);
+        Details(scene).render(place, buf);
+    }
+}
+
+fn rule(area: Rect, buf: &mut Buffer) {
+    draw::line(
+        Line::styled("─".repeat(area.width.into()), theme::FAINT),
+        area,
+        buf,
+    );
+}
