@@ -8,6 +8,7 @@ pub mod generation;
 pub mod history;
 pub mod ids;
 pub mod inspect;
+pub mod kernels;
 pub mod layout;
 pub mod memory;
 pub mod model;

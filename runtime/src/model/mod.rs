@@ -2,6 +2,7 @@
 
 mod element;
 mod error;
+mod extras;
 mod fetch;
 mod flat;
 pub mod limits;
