@@ -1,5 +1,6 @@
 //! A `.tflite` model as plain data.
 
+pub mod c_source;
 mod element;
 mod error;
 mod extras;
