@@ -5,6 +5,7 @@
 
 pub mod firmware;
 pub mod generation;
+pub mod guard;
 pub mod history;
 pub mod ids;
 pub mod inspect;

@@ -1,10 +1,11 @@
 //! What the screen and the target's thread say to each other.
 
-use arenaprobe_runtime::history::Step;
+use arenaprobe_runtime::guard::Violation;
+use arenaprobe_runtime::history::{self, Change, History, Step};
 use arenaprobe_runtime::ids::{Address, OpId};
 use arenaprobe_runtime::memory::MemoryImage;
-use bytes::Bytes;
 
+use super::Breakpoint;
 use crate::source::Opened;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,12 +18,19 @@ pub enum Command {
     RunTo(OpId),
     /// Step to the end of this Invoke().
     Finish,
-    /// Step until a breakpoint, or run freely when there is none.
+    /// Step until a breakpoint, watchpoint or violation, or run freely when none can come.
     Continue,
     /// Stop stepping, or stop a free run at the next Invoke().
     Pause,
     /// Step the interpreter at this index of the snapshot from now on.
     Select(usize),
+    /// Set the breakpoint, or remove it if it is set.
+    Toggle(Breakpoint),
+    /// Watch for writes to the byte at this address, or no longer.
+    ToggleWatchpoint(Address),
+    ToggleGuard,
+    /// Remove all breakpoints and watchpoints.
+    ClearStops,
     Reconnect,
     /// Remove the breakpoints, leave the core as it was found, and end the thread.
     Detach,
@@ -41,7 +49,20 @@ pub enum Event {
     /// An op has returned. Its changes follow, so that the map need not wait for them.
     Stepped(Step),
     /// More changes of the last step.
-    Changed(Vec<(Address, Bytes)>),
+    Changed(Vec<Change>),
+    /// What the guard saw in the last step.
+    Guarded(Vec<Violation>),
+    Stops(Stops),
+    /// A command could not be carried out, which changes nothing else.
+    Refused(String),
+}
+
+/// What ends a `Continue`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stops {
+    pub breakpoints: Vec<Breakpoint>,
+    pub watchpoints: Vec<Address>,
+    pub guard: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,4 +77,49 @@ pub enum RunState {
     Trouble(String),
     /// The link is gone or was never made: why, and what to do.
     Disconnected(String),
+}
+
+impl Event {
+    /// Adds what this event tells of the target to `opened`. Returns how many of the history's
+    /// oldest steps had to go for it.
+    pub fn apply(self, opened: &mut Opened) -> usize {
+        /// Measuring the history takes time, so it is not done at every step.
+        const STEPS_BETWEEN_MEASURES: usize = 16;
+        let history = opened.history.as_mut().map(|(_, history)| history);
+        match (self, history) {
+            (Self::Inspected(new), _) => {
+                *opened = Opened {
+                    history: opened.history.take(),
+                    ..*new
+                }
+            }
+            (Self::HistoryStarted { interpreter, start }, _) => {
+                opened.history = Some((
+                    interpreter,
+                    History {
+                        start,
+                        steps: Vec::new(),
+                    },
+                ));
+            }
+            (Self::Stepped(step), Some(history)) => {
+                history.steps.push(step);
+                if history.steps.len().is_multiple_of(STEPS_BETWEEN_MEASURES) {
+                    return history.forget_beyond(history::MOST_BYTES);
+                }
+            }
+            (Self::Changed(changes), Some(History { steps, .. })) => {
+                if let Some(step) = steps.last_mut() {
+                    step.changes.extend(changes);
+                }
+            }
+            (Self::Guarded(violations), Some(History { steps, .. })) => {
+                if let Some(step) = steps.last_mut() {
+                    step.violations = Some(violations);
+                }
+            }
+            _ => {}
+        }
+        0
+    }
 }

@@ -1,15 +1,15 @@
 //! Stepping: through the history where it reaches, and on the live target beyond its end.
 
-use arenaprobe_runtime::history::History;
 use arenaprobe_widgets::Theme;
 
 use super::App;
 use super::cursor::Cursor;
-use crate::session::{Command, Event, RunState};
+use crate::session::{Command, Event, RunState, Stops};
 use crate::source::Opened;
 
 pub struct Live {
     pub state: RunState,
+    pub stops: Stops,
     send: Box<dyn Fn(Command)>,
     /// The cursor goes along with the target, as the user has not moved back in the history.
     following: bool,
@@ -21,6 +21,7 @@ impl App {
         let mut app = Self::new(theme, Opened::default());
         app.live = Some(Live {
             state: RunState::Waiting("attaching".to_owned()),
+            stops: Stops::default(),
             send: Box::new(send),
             following: true,
         });
@@ -53,31 +54,24 @@ impl App {
                 let history = self.opened.history.take();
                 self.load(Opened { history, ..*opened });
             }
-            Event::HistoryStarted { interpreter, start } => {
-                self.opened.history = Some((
-                    interpreter,
-                    History {
-                        start,
-                        ..History::default()
-                    },
-                ));
+            Event::HistoryStarted { interpreter, .. } => {
+                event.apply(&mut self.opened);
                 self.show_interpreter(interpreter);
                 self.go_to_position(0);
             }
-            Event::Stepped(step) => {
-                if let Some((_, history)) = &mut self.opened.history {
-                    history.steps.push(step);
-                }
+            Event::Stepped(_) => {
+                let forgotten = event.apply(&mut self.opened);
                 if following {
                     self.go_to_position(usize::MAX);
+                } else if forgotten > 0 {
+                    self.go_to_position(self.cursor.position.saturating_sub(forgotten));
                 }
             }
-            Event::Changed(changes) => {
-                let history = self.opened.history.as_mut();
-                if let Some(step) = history.and_then(|(_, history)| history.steps.last_mut()) {
-                    step.changes.extend(changes);
-                }
+            Event::Changed(_) | Event::Guarded(_) => {
+                event.apply(&mut self.opened);
             }
+            Event::Stops(stops) => live.stops = stops,
+            Event::Refused(why) => self.complain(why),
         }
     }
 
