@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::layout::Layouts;
+use crate::layout::names::{GRAPH, INTERPRETER, REGISTRATION, SCRATCH_REQUEST};
+
 /// Oldest first, each named for the change that began it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,15 +38,48 @@ impl Generation {
         self == Self::FullTensors
     }
 
-    pub fn period(self) -> &'static str {
-        match self {
-            Self::FullTensors => "up to mid-2020",
-            Self::EvalTensors => "mid-2020 to 2021-05",
-            Self::Graph => "2021-05 to 2022-03",
-            Self::SharedPlan => "2022-03 to 2023-05",
-            Self::MicroRegistration => "2023-05 to 2023-09",
-            Self::InterpreterGraph => "2023-09 to 2024-06",
-            Self::OperatorIndex => "2024-06 or later",
+    /// Told from the fields that each generation brought.
+    pub fn of(layouts: &Layouts) -> Self {
+        let graph = layouts.0.get(GRAPH).map(|graph| graph.name.as_str());
+        if layouts.has(GRAPH, "current_operator_index_") {
+            Self::OperatorIndex
+        } else if graph == Some(GRAPH) {
+            Self::InterpreterGraph
+        } else if layouts.has(REGISTRATION, "reset") {
+            Self::MicroRegistration
+        } else if layouts.has(SCRATCH_REQUEST, "subgraph_idx") {
+            Self::SharedPlan
+        } else if layouts.has(INTERPRETER, "graph_") {
+            Self::Graph
+        } else if layouts.has(INTERPRETER, "eval_tensors_") {
+            Self::EvalTensors
+        } else {
+            Self::FullTensors
         }
     }
+
+    /// The time from this generation's start to the end of `newest`.
+    pub fn period_to(self, newest: Self) -> String {
+        let next = Self::STARTS
+            .iter()
+            .find(|(generation, _)| *generation > newest);
+        let start = Self::STARTS
+            .iter()
+            .find(|(generation, _)| *generation == self);
+        match (start, next) {
+            (Some((_, start)), Some((_, end))) => format!("{start} to {end}"),
+            (Some((_, start)), None) => format!("{start} or later"),
+            (None, Some((_, end))) => format!("before {end}"),
+            (None, None) => "any date".to_owned(),
+        }
+    }
+
+    const STARTS: [(Self, &str); 6] = [
+        (Self::EvalTensors, "2020-07"),
+        (Self::Graph, "2021-05"),
+        (Self::SharedPlan, "2022-03"),
+        (Self::MicroRegistration, "2023-05"),
+        (Self::InterpreterGraph, "2023-09"),
+        (Self::OperatorIndex, "2024-06"),
+    ];
 }

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
+use super::dwarf::DebugSections;
 use super::{Firmware, Section, Symbol, SymbolKind, Symbols};
 use crate::ids::{Address, Span};
-use crate::layout::Layouts;
+use crate::layout::StructLayout;
 use crate::memory::MemoryImage;
 use crate::registers::Architecture;
 use crate::text::printable;
@@ -48,7 +49,7 @@ impl Elf {
             entry: Address(file.entry()).instruction(),
             sections,
             symbols: symbols_of(&file, architecture),
-            layouts: Layouts::default(),
+            layouts: DebugSections::load(&file).layouts(),
         });
         Ok(Self {
             bytes,
@@ -70,6 +71,25 @@ impl Elf {
     /// What is flashed.
     pub fn load_image(&self) -> MemoryImage {
         self.image(|section| section.load_address)
+    }
+
+    /// Each compile unit that describes `TfLiteTensor`, with the layout that it has there. This
+    /// reads all of the DWARF.
+    pub fn tensor_layouts(&self) -> Vec<(String, StructLayout)> {
+        self.debug_sections()
+            .map(|sections| sections.tensor_layouts())
+            .unwrap_or_default()
+    }
+
+    /// `file:line` for an instruction.
+    pub fn source_line(&self, address: Address) -> Option<String> {
+        self.debug_sections()?.source_line(address.0)
+    }
+
+    fn debug_sections(&self) -> Option<DebugSections<'_>> {
+        File::parse(&self.bytes[..])
+            .ok()
+            .map(|file| DebugSections::load(&file))
     }
 
     fn image(&self, place: impl Fn(&Section) -> Option<Address>) -> MemoryImage {

@@ -1,5 +1,6 @@
 //! What an ELF says about the firmware.
 
+mod dwarf;
 mod elf;
 mod symbols;
 

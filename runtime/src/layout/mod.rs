@@ -1,5 +1,11 @@
 //! Where the fields of TFLM's structs lie.
 
+mod built_in;
+mod candidates;
+pub(crate) mod names;
+
+pub use candidates::{Candidate, MissingField, candidates, is_complete};
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +19,8 @@ pub struct Field {
 /// A struct's fields by their names in TFLM's source, with those of its base classes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StructLayout {
+    /// What this generation calls it.
+    pub name: String,
     pub bytes: u64,
     pub fields: BTreeMap<String, Field>,
 }
@@ -30,6 +38,10 @@ impl Layouts {
 
     pub fn field(&self, name: &str, field: &str) -> Option<Field> {
         self.0.get(name)?.fields.get(field).copied()
+    }
+
+    pub fn has(&self, name: &str, field: &str) -> bool {
+        self.field(name, field).is_some()
     }
 }
 
