@@ -7,6 +7,7 @@ pub mod commands;
 pub mod inputs;
 pub mod interrupt;
 pub mod output;
+pub mod report;
 pub mod session;
 pub mod source;
 pub mod target;

@@ -1,6 +1,5 @@
 //! `arenaprobe INPUT...`: the interactive screen.
 
-use arenaprobe_runtime::snapshot::Verdict;
 use color_eyre::Result;
 
 use super::Outcome;
@@ -21,11 +20,5 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let terminal = Terminal::new("use `arenaprobe report` for text or JSON")?;
     let mut app = App::new(args.screen.theme(), opened);
     terminal.run(&mut app)?;
-    Ok(outcome(&app))
-}
-
-fn outcome(app: &App) -> Outcome {
-    let interpreters = app.opened().snapshot.interpreters.iter();
-    let mut checks = interpreters.filter_map(|interpreter| interpreter.cross_check.as_ref());
-    Outcome::wrong_if(checks.any(|check| check.verdict == Verdict::Mismatch))
+    Ok(Outcome::wrong_if(app.opened().snapshot.has_mismatch()))
 }

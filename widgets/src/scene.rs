@@ -81,14 +81,8 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// For axes and columns: `5`, `2:5`, or `in` and `2:in` before a subgraph's first op.
     pub fn tick(&self, time: usize) -> String {
-        match self.timeline().get(time) {
-            Some(Moment::Op(id)) => id.to_string(),
-            Some(Moment::Enter { subgraph: 0 }) => "in".to_owned(),
-            Some(Moment::Enter { subgraph }) => format!("{subgraph}:in"),
-            None => "end".to_owned(),
-        }
+        self.interpreter.plan.tick(time)
     }
 
     pub fn lifetime(&self, lifetime: Lifetime) -> String {

@@ -9,6 +9,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 use super::dwarf::DebugSections;
 use super::{Firmware, Section, Symbol, SymbolKind, Symbols};
 use crate::ids::{Address, Span};
+use crate::kernels::Cpu;
 use crate::layout::StructLayout;
 use crate::memory::MemoryImage;
 use crate::registers::Architecture;
@@ -46,6 +47,7 @@ impl Elf {
         let (sections, contents) = sections_of(&file, &bytes)?.into_iter().unzip();
         let firmware = Arc::new(Firmware {
             architecture,
+            cpu: cpu_of(&file).filter(|_| architecture == Architecture::Arm),
             entry: Address(file.entry()).instruction(),
             sections,
             symbols: symbols_of(&file, architecture),
@@ -110,6 +112,41 @@ fn architecture_of(file: &File<'_>) -> Result<Architecture, ElfError> {
         object::Architecture::Xtensa => Ok(Architecture::Xtensa),
         other => Err(ElfError::Architecture(other)),
     }
+}
+
+/// Tags and values are those of Arm's "Addenda to the ABI".
+fn cpu_of(file: &File<'_>) -> Option<Cpu> {
+    const CPU_ARCH: u64 = 6;
+    const DSP_EXTENSION: u64 = 46;
+    const MVE_ARCH: u64 = 48;
+    const COMPATIBILITY: u64 = 32;
+    const V7E_M: u64 = 13;
+    let section = file.section_by_name(".ARM.attributes")?;
+    let attributes = section
+        .elf_section_header()
+        .attributes(LittleEndian, file.data())
+        .ok()?;
+    let mut subsections = attributes.subsections().ok()?.map_while(Result::ok);
+    let public = subsections.find(|subsection| subsection.vendor() == b"aeabi")?;
+    let mut reader = public.subsubsections().next().ok()??.attributes();
+    let mut cpu = Cpu::Plain;
+    while let Some(tag) = reader.read_tag().ok()? {
+        let is_text = matches!(tag, 4 | 5) || (tag > COMPATIBILITY && tag % 2 == 1);
+        let value = if is_text {
+            0
+        } else {
+            reader.read_integer().ok()?
+        };
+        if is_text || tag == COMPATIBILITY {
+            reader.read_string().ok()?;
+        }
+        match (tag, value) {
+            (MVE_ARCH, 1..) => return Some(Cpu::Helium),
+            (CPU_ARCH, V7E_M) | (DSP_EXTENSION, 1) => cpu = Cpu::Dsp,
+            _ => {}
+        }
+    }
+    Some(cpu)
 }
 
 fn sections_of(file: &File<'_>, bytes: &Bytes) -> Result<Vec<(Section, Bytes)>, ElfError> {

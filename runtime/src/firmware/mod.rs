@@ -10,6 +10,7 @@ pub use symbols::{Symbol, SymbolKind, Symbols};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{Address, Span};
+use crate::kernels::Cpu;
 use crate::layout::Layouts;
 use crate::registers::Architecture;
 
@@ -17,6 +18,8 @@ use crate::registers::Architecture;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Firmware {
     pub architecture: Architecture,
+    /// From an Arm ELF's build attributes.
+    pub cpu: Option<Cpu>,
     pub entry: Address,
     pub sections: Vec<Section>,
     pub symbols: Symbols,

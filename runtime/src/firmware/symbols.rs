@@ -113,6 +113,13 @@ impl Symbols {
         })
     }
 
+    /// The mangled name of the vtable that `pointer` points into.
+    pub fn vtable_at(&self, pointer: Address) -> Option<&str> {
+        self.at(pointer)
+            .map(|symbol| symbol.mangled.as_str())
+            .filter(|name| name.starts_with("_ZTV"))
+    }
+
     /// The vtable of `class`, in any namespace. Objects point into it, not at its start.
     pub fn vtable(&self, class: &str) -> Option<&Symbol> {
         let ending = format!("{}{class}E", class.len());

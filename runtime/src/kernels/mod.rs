@@ -2,6 +2,7 @@
 //! shapes that it rewrites.
 
 mod cmsis_nn;
+mod detect;
 mod operands;
 mod reference;
 mod set;

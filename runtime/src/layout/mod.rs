@@ -2,7 +2,7 @@
 
 mod built_in;
 mod candidates;
-pub(crate) mod names;
+pub mod names;
 
 pub use candidates::{Candidate, MissingField, candidates, is_complete};
 

@@ -43,12 +43,3 @@ pub const SPELLINGS: [&[&str]; 19] = [
     &[SCRATCH_HANDLE],
     &[ALLOCATION_INFO],
 ];
-
-/// All the names of the struct that is called `name` today.
-pub fn spellings(name: &str) -> &'static [&'static str] {
-    SPELLINGS
-        .iter()
-        .find(|names| names[0] == name)
-        .copied()
-        .unwrap_or_default()
-}

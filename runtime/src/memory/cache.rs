@@ -10,6 +10,8 @@ use crate::ids::{Address, Span};
 pub struct CachedMemory<'a> {
     source: Option<&'a mut dyn Memory>,
     held: MemoryImage,
+    /// Set once the link is lost, after which `source` is left alone.
+    lost: Option<MemoryError>,
 }
 
 impl<'a> CachedMemory<'a> {
@@ -18,6 +20,7 @@ impl<'a> CachedMemory<'a> {
         Self {
             source: Some(source),
             held: known,
+            lost: None,
         }
     }
 
@@ -26,6 +29,7 @@ impl<'a> CachedMemory<'a> {
         Self {
             source: None,
             held: image,
+            lost: None,
         }
     }
 
@@ -37,10 +41,24 @@ impl<'a> CachedMemory<'a> {
         self.held
     }
 
+    pub fn is_offline(&self) -> bool {
+        self.source.is_none()
+    }
+
+    /// Fails once any read has found the link lost. Callers may thus treat each failed read as
+    /// missing memory, and ask here at the end.
+    pub fn check_link(&self) -> Result<(), MemoryError> {
+        self.lost.clone().map_or(Ok(()), Err)
+    }
+
     pub fn fetch(&mut self, span: Span) -> Result<Bytes, MemoryError> {
+        self.check_link()?;
         if let Some(source) = &mut self.source {
             for gap in self.held.missing(span) {
-                self.held.insert(gap.start, source.read_span(gap)?);
+                let bytes = source.read_span(gap).inspect_err(|error| {
+                    self.lost = matches!(error, MemoryError::Link(_)).then(|| error.clone());
+                })?;
+                self.held.insert(gap.start, bytes);
             }
         }
         self.held.get(span).ok_or(MemoryError::Unreadable(span))

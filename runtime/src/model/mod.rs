@@ -20,7 +20,8 @@ pub use element::{ElementType, element_count};
 pub use error::ModelError;
 pub use options::{Options, Window};
 
-use crate::ids::{OpId, TensorId};
+use crate::ids::{Address, OpId, TensorId};
+use crate::memory::MemoryImage;
 
 /// Every index in here has been checked, and every name is printable.
 #[derive(Clone, Debug, Default)]
@@ -136,6 +137,29 @@ impl Model {
         let (mut model, extent) = parse::parse(&bytes)?;
         model.bytes.truncate(extent.next_multiple_of(flat::WORD));
         Ok(model)
+    }
+
+    /// Where in the flatbuffer the vector of subgraphs lies, and the first subgraph's table.
+    pub fn subgraph_positions(&self) -> Option<[usize; 2]> {
+        let mut reader = flat::Reader::new(&self.bytes);
+        let field = reader.root().ok()?.fields[schema::model::SUBGRAPHS]?;
+        let vector = reader.follow(field).ok()?;
+        Some([vector, reader.follow(vector + flat::WORD).ok()?])
+    }
+
+    /// The models that lie anywhere in `memory`, with their addresses.
+    pub fn find_all(memory: &MemoryImage) -> Vec<(Address, Self)> {
+        /// The identifier also stands in code that checks for it, but not this often.
+        const MAX_TRIED: usize = 256;
+        let places = memory.segments().flat_map(|(start, bytes)| {
+            let identifiers = memchr::memmem::find_iter(bytes, schema::IDENTIFIER);
+            let offsets = identifiers.filter_map(|found| found.checked_sub(flat::WORD));
+            offsets.map(move |offset| (start + offset as u64, bytes.slice(offset..)))
+        });
+        let parsed = places
+            .take(MAX_TRIED)
+            .filter_map(|(address, bytes)| Some((address, Self::parse_prefix(bytes).ok()?)));
+        parsed.collect()
     }
 
     /// A constant's contents.

@@ -113,6 +113,23 @@ impl Plan {
         running.collect()
     }
 
+    pub fn op_at(&self, time: usize) -> Option<OpId> {
+        match self.timeline.get(time)? {
+            Moment::Op(op) => Some(*op),
+            Moment::Enter { .. } => None,
+        }
+    }
+
+    /// For axes and columns: `5`, `2:5`, or `in` and `2:in` before a subgraph's first op.
+    pub fn tick(&self, time: usize) -> String {
+        match self.timeline.get(time) {
+            Some(Moment::Op(id)) => id.to_string(),
+            Some(Moment::Enter { subgraph: 0 }) => "in".to_owned(),
+            Some(Moment::Enter { subgraph }) => format!("{subgraph}:in"),
+            None => "end".to_owned(),
+        }
+    }
+
     pub fn buffer(&self, id: BufferId) -> Option<&PlannedBuffer> {
         let position = self
             .buffers

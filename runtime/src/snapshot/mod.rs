@@ -2,7 +2,9 @@
 //! so that each view and check is written once.
 
 mod arena;
+mod assemble;
 mod buffer;
+mod cross_check;
 mod target;
 
 use std::sync::Arc;
@@ -14,6 +16,7 @@ pub use target::{
 };
 
 use crate::ids::{BufferId, OpId, Span};
+use crate::kernels::KernelSet;
 use crate::model::Model;
 use crate::plan::{Plan, PlanInputs};
 use crate::registers::Registers;
@@ -29,8 +32,29 @@ pub struct Snapshot {
     pub registers: Option<Registers>,
     /// Memory that was needed but is not in the dump, or cannot be read.
     pub missing: Vec<Span>,
+    /// What a reader should know about how the interpreters were found, a sentence each.
+    pub notes: Vec<String>,
     /// The core ran during the reads, so values may be torn.
     pub read_while_running: bool,
+}
+
+impl Snapshot {
+    pub fn has_mismatch(&self) -> bool {
+        let mut checks = self
+            .interpreters
+            .iter()
+            .filter_map(|interpreter| interpreter.cross_check.as_ref());
+        checks.any(|check| check.verdict == Verdict::Mismatch)
+    }
+
+    /// Every interpreter that was read, with its model or without.
+    pub fn targets(&self) -> impl Iterator<Item = &TargetState> {
+        let with_model = self
+            .interpreters
+            .iter()
+            .filter_map(|interpreter| interpreter.target.as_ref());
+        with_model.chain(self.without_model.iter().map(|without| &without.target))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +73,8 @@ pub struct Interpreter {
     pub plan: Plan,
     /// How `plan_inputs.scratch` is known.
     pub scratch_certainty: Certainty,
+    /// The kernels whose rules gave the scratch, when that is predicted.
+    pub kernels: Option<KernelSet>,
     /// Ops whose scratch no rule predicts. Empty when scratch was read from the target.
     pub unpredicted_ops: Vec<OpId>,
     /// Every tensor of every subgraph, then every scratch buffer: ordered by id.
@@ -103,6 +129,8 @@ pub struct CrossCheck {
     pub summary: String,
     /// Empty unless the verdict is a mismatch.
     pub problems: Vec<Problem>,
+    /// Overlaps that the model's offline plan asks for, as for an op that works in place.
+    pub intended_overlaps: Vec<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

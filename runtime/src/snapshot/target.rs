@@ -10,14 +10,17 @@ use crate::plan::{Planner, ScratchRequest};
 
 #[derive(Clone, Debug)]
 pub struct TargetState {
-    /// The `MicroInterpreter` object.
+    /// The `MicroInterpreter` object. Empty when only its arena is in the dump.
     pub object: Span,
     /// The variable that holds it, where the ELF names one.
     pub symbol: Option<String>,
     pub generation: Generation,
+    /// Earlier than `generation` when the layouts of several fit equally well.
+    pub oldest_generation: Generation,
     pub layouts: Arc<Layouts>,
     pub layout_source: LayoutSource,
     pub found_by: FoundBy,
+    /// The first byte of the flatbuffer, or null when that is not known.
     pub model_address: Address,
     pub resolver: Address,
     /// Its `TfLiteContext`, the first argument of every kernel.
@@ -31,6 +34,8 @@ pub struct TargetState {
     /// Other interpreters use the same allocator, so the head is the largest of their plans.
     pub shares_allocator: bool,
     pub planner: Planner,
+    /// The application gave a planner that is neither of TFLM's, so no plan can be recomputed.
+    pub custom_planner: bool,
     /// AllocateTensors() has succeeded.
     pub allocated: bool,
     /// The plan is committed: tensors have their addresses and the head its final size.
@@ -154,4 +159,6 @@ pub enum FoundBy {
     Vtable,
     /// A search of memory for structures that agree with each other and with the model.
     Search,
+    /// The interpreter itself is not in the dump, but its arena's tables are.
+    Arena,
 }

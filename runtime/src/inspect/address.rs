@@ -1,0 +1,103 @@
+//! The address of a raw image, where the pointers inside it fix one.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+
+use super::reader::{Reader, WORD, words_in};
+use super::roots;
+use super::search::Haystack;
+use crate::ids::{Address, Span};
+use crate::layout::names::{INTERPRETER, SINGLE_ARENA};
+use crate::layout::{Candidate, Layouts, candidates};
+use crate::memory::{CachedMemory, MemoryImage};
+
+/// From an arena's end down to its `MicroAllocator`, with the linear planner between them.
+const ALLOCATORS_BYTES: u64 = 4608;
+const LARGEST_ARENA_BYTES: u32 = 1 << 26;
+
+/// `None` when nothing in the image fixes its address, or two things disagree.
+pub fn infer_address(image: &Bytes, dwarf: &Layouts) -> Option<Address> {
+    let candidates = candidates(dwarf).ok()?;
+    // A structure is word-aligned on the target, but the image need not start on a word.
+    (0..WORD.min(image.len() as u64)).find_map(|skipped| {
+        let bytes = image.slice(skipped as usize..);
+        let haystack = Haystack::new([(Address::NULL, bytes.clone())]);
+        let mut memory = CachedMemory::offline(MemoryImage::of(Address::NULL, bytes));
+        let mut starts = from_arenas(&mut memory, &haystack, &candidates);
+        if starts.is_empty() {
+            starts = from_interpreters(&mut memory, &haystack, &candidates);
+        }
+        starts
+            .first()
+            .filter(|_| starts.len() == 1)?
+            .checked_sub(skipped)
+            .map(Address)
+    })
+}
+
+/// An interpreter's members point at each other, so it knows its own address.
+fn from_interpreters(
+    memory: &mut CachedMemory<'_>,
+    haystack: &Haystack,
+    candidates: &[Candidate],
+) -> BTreeSet<u64> {
+    let mut starts = BTreeSet::new();
+    for context in haystack.contexts() {
+        starts.extend(candidates.iter().find_map(|candidate| {
+            let object =
+                context.saturating_sub(candidate.layouts.field(INTERPRETER, "context_")?.offset);
+            let roots =
+                roots::constructed(&mut Reader::new(memory, &candidate.layouts, None), object)?;
+            roots.copied_from.unwrap_or(object).offset_from(object)
+        }));
+    }
+    starts
+}
+
+/// A buffer allocator knows its arena's end, and the `MicroAllocator` just below points to it.
+fn from_arenas(
+    memory: &mut CachedMemory<'_>,
+    haystack: &Haystack,
+    candidates: &[Candidate],
+) -> BTreeSet<u64> {
+    /// The recording allocator's counters follow the plain one's fields.
+    const SUBCLASS_BYTES: [u64; 2] = [0, 4 * WORD];
+    let shape_of = |candidate: &Candidate| {
+        let layouts = &candidate.layouts;
+        Some((
+            layouts.field(SINGLE_ARENA, "buffer_head_")?.offset,
+            layouts.size_of(SINGLE_ARENA)?,
+        ))
+    };
+    let shapes = candidates.iter().filter_map(shape_of);
+    let shapes: BTreeSet<(u64, u64)> = shapes
+        .flat_map(|(offset, bytes)| SUBCLASS_BYTES.map(|extra| (offset, bytes + extra)))
+        .collect();
+    let places = haystack.find(|_, [start, end, head, tail]| {
+        start != 0
+            && start.is_multiple_of(16)
+            && start <= head
+            && head <= tail
+            && tail < end
+            && end - start < LARGEST_ARENA_BYTES
+    });
+    let mut words =
+        |span: Span| -> Vec<u64> { words_in(&memory.fetch(span).unwrap_or_default()).collect() };
+    let mut starts = BTreeSet::new();
+    for place in places {
+        let [_, end, _, tail] = words(Span::new(place, 4 * WORD))[..] else {
+            continue;
+        };
+        let below = words(Span::between(place.saturating_sub(ALLOCATORS_BYTES), place));
+        for (offset, bytes) in &shapes {
+            let object = (end & !(WORD - 1)).saturating_sub(*bytes);
+            // The copy that `Create` left on the stack has allocated nothing but itself. The real
+            // one has two base classes a word apart, and the `MicroAllocator` points to both.
+            if tail < object && below.windows(2).any(|pair| pair == [object, object + WORD]) {
+                starts.extend((object + offset).checked_sub(place.0));
+            }
+        }
+    }
+    starts
+}

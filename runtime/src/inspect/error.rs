@@ -1,0 +1,90 @@
+//! Why memory gave no snapshot.
+
+use std::fmt;
+
+use crate::ids::{Address, Span};
+use crate::layout::MissingField;
+use crate::memory::MemoryError;
+use crate::text::grouped;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InspectError {
+    #[error(transparent)]
+    Link(#[from] MemoryError),
+    #[error(transparent)]
+    UnknownLayout(#[from] MissingField),
+    #[error(
+        "there is no MicroInterpreter at {0}; check the address, or leave out --interpreter to search for one"
+    )]
+    NotAnInterpreter(Address),
+    #[error(
+        "the ELF is not the firmware that this memory comes from: the interpreter at {0} uses vtables that the ELF \
+         does not have there; give the right ELF or none, or add --ignore-elf-mismatch"
+    )]
+    ForeignElf(Address),
+    #[error("{0}")]
+    NotFound(NotFound),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NotFound {
+    pub searched: Vec<Span>,
+    /// RAM that the ELF uses and that was not there to search.
+    pub absent: Vec<Span>,
+    /// Arenas that were found without an interpreter.
+    pub arenas: Vec<Span>,
+    pub has_elf: bool,
+    pub has_model: bool,
+}
+
+fn listed(spans: &[Span]) -> String {
+    const SHOWN: usize = 6;
+    let mut shown: Vec<String> = spans.iter().take(SHOWN).map(Span::to_string).collect();
+    if spans.len() > SHOWN {
+        shown.push(format!("and {} more", spans.len() - SHOWN));
+    }
+    shown.join(", ")
+}
+
+impl fmt::Display for NotFound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bytes = grouped(self.searched.iter().map(|span| span.bytes).sum());
+        let how = if self.has_elf {
+            "by symbol, by vtable and by structure"
+        } else {
+            "by structure"
+        };
+        match self.searched.is_empty() {
+            true => writeln!(
+                f,
+                "no MicroInterpreter was found, as there was no RAM to search."
+            )?,
+            false => writeln!(
+                f,
+                "no MicroInterpreter was found. Searched {how}: {} ({bytes} bytes).",
+                listed(&self.searched)
+            )?,
+        }
+        if !self.arenas.is_empty() {
+            let next = if self.has_model {
+                "but no tables of the given model; check the model"
+            } else {
+                "which can be read once you also give its model"
+            };
+            writeln!(f, "There is an arena at {}, {next}.", listed(&self.arenas))?;
+        }
+        if !self.absent.is_empty() {
+            write!(
+                f,
+                "Dump {} as well, where the ELF keeps its variables, and the heap and stack.",
+                listed(&self.absent)
+            )
+        } else {
+            write!(
+                f,
+                "Read the target after the interpreter is constructed. A dump should hold all internal RAM (on most \
+                 Cortex-M chips from 0x20000000) with the heap and stack, at its true address: FILE@ADDRESS."
+            )
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The search as a whole: widening it pass by pass until every interpreter is accounted for.
+
+use super::decode::{Decoded, Decoder};
+use super::reader::WORD;
+use super::regions::{self, INTERPRETER_BYTES, Pass};
+use super::search::{FoundArena, Haystack};
+use super::{Clues, InspectError, NotFound, leftovers, naming};
+use crate::ids::{Address, Span};
+use crate::memory::CachedMemory;
+use crate::snapshot::{Arena, FoundBy};
+
+/// `MicroResourceVariables` is made right after the allocators of its own arena, below its array.
+const RESOURCE_ALLOCATORS_BYTES: u64 = 1024;
+
+#[derive(Default)]
+pub struct Survey {
+    pub interpreters: Vec<Decoded>,
+    arenas: Vec<FoundArena>,
+    pub notes: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(decoder: &mut Decoder<'_, '_>, clues: &Clues) -> Result<Self, InspectError> {
+        let mut survey = if clues.interpreters.is_empty() {
+            Self::searched(decoder, clues)?
+        } else {
+            Self::given(decoder, clues)?
+        };
+        if let Some(first) = survey.interpreters.first()
+            && survey
+                .interpreters
+                .iter()
+                .all(|found| found.matches_elf == Some(false))
+        {
+            return Err(InspectError::ForeignElf(first.target.object.start));
+        }
+        survey
+            .interpreters
+            .sort_by_key(|found| found.target.object.start);
+        survey.name_interpreters(&haystack(decoder.memory, clues), clues);
+        Ok(survey)
+    }
+
+    fn given(decoder: &mut Decoder<'_, '_>, clues: &Clues) -> Result<Self, InspectError> {
+        let mut survey = Self::default();
+        for &(address, found_by) in &clues.interpreters {
+            let mut found = given_interpreter(decoder, clues, address, found_by)
+                .ok_or(InspectError::NotAnInterpreter(address))?;
+            found.target.found_by = found_by;
+            survey.interpreters.push(found);
+        }
+        survey.find_arenas(decoder, clues);
+        Ok(survey)
+    }
+
+    fn searched(decoder: &mut Decoder<'_, '_>, clues: &Clues) -> Result<Self, InspectError> {
+        let firmware = clues.firmware.as_deref();
+        let named = firmware
+            .map(|firmware| regions::named_places(decoder.memory, firmware, decoder.candidates))
+            .unwrap_or_default();
+        let passes = if decoder.memory.is_offline() {
+            &[Pass::AllRam][..]
+        } else {
+            &[Pass::Symbols, Pass::LikelyRam, Pass::AllRam]
+        };
+        let mut survey = Self::default();
+        for &pass in passes {
+            let heads = survey.arenas.iter().map(|found| found.arena.head);
+            for span in regions::without(regions::spans_of(pass, clues, &named), heads)
+                .into_iter()
+                .filter(|_| passes.len() > 1)
+            {
+                regions::fetch(decoder.memory, span);
+            }
+            survey = Self::at_hand(decoder, clues, &named);
+            tracing::debug!(
+                "after the {pass:?} pass: {} interpreters, {} arenas",
+                survey.interpreters.len(),
+                survey.arenas.len()
+            );
+            if survey.is_settled() && !clues.search_all {
+                break;
+            }
+        }
+        if survey.interpreters.is_empty() {
+            let arenas = survey.arenas.iter().filter(|found| found.has_model);
+            survey.interpreters = arenas
+                .flat_map(|found| decoder.interpreters_of_arena(found, &clues.models))
+                .collect();
+        }
+        if survey.interpreters.is_empty() {
+            return Err(InspectError::NotFound(
+                survey.not_found(decoder.memory, clues),
+            ));
+        }
+        Ok(survey)
+    }
+
+    /// Searches the memory that has been read so far.
+    fn at_hand(decoder: &mut Decoder<'_, '_>, clues: &Clues, named: &[Address]) -> Self {
+        let haystack = haystack(decoder.memory, clues);
+        let mut survey = Self {
+            interpreters: decoder.interpreters_in(&haystack),
+            ..Self::default()
+        };
+        survey.find_arenas(decoder, clues);
+        if survey.interpreters.is_empty()
+            || survey.other_arenas().any(|found| found.owner.is_none())
+        {
+            let unused: Vec<FoundArena> = survey.other_arenas().cloned().collect();
+            survey
+                .interpreters
+                .extend(decoder.unconstructed_in(&haystack, &unused, named));
+        }
+        survey.interpreters =
+            leftovers::remove(survey.interpreters, &haystack, clues, &mut survey.notes);
+        survey
+    }
+
+    fn find_arenas(&mut self, decoder: &mut Decoder<'_, '_>, clues: &Clues) {
+        for found in &self.interpreters {
+            let own = |address: &Address| {
+                found
+                    .target
+                    .arena
+                    .as_ref()
+                    .is_some_and(|arena| arena.tail.contains(*address))
+            };
+            if let Some(variables) = found
+                .target
+                .resource_variables
+                .filter(|address| !own(address))
+            {
+                regions::fetch(
+                    decoder.memory,
+                    Span::new(variables, RESOURCE_ALLOCATORS_BYTES),
+                );
+            }
+        }
+        self.arenas = decoder.arenas_in(&haystack(decoder.memory, clues));
+        // An interpreter whose allocator's pointers are damaged still lies in its arena.
+        for target in self
+            .interpreters
+            .iter_mut()
+            .map(|found| &mut found.target)
+            .filter(|target| target.arena.is_none())
+        {
+            target.arena = self
+                .arenas
+                .iter()
+                .find(|found| found.arena.tail.contains(target.allocator))
+                .map(|found| found.arena.clone());
+        }
+    }
+
+    pub fn other_arenas(&self) -> impl Iterator<Item = &FoundArena> {
+        let used = |arena: &Arena| {
+            let mut arenas = self
+                .interpreters
+                .iter()
+                .filter_map(|found| found.target.arena.as_ref());
+            arenas.any(|used| used.tail.end() == arena.tail.end())
+        };
+        self.arenas.iter().filter(move |found| !used(&found.arena))
+    }
+
+    /// Whether nothing hints at an interpreter that has not been found.
+    fn is_settled(&self) -> bool {
+        let targets = || self.interpreters.iter().map(|found| &found.target);
+        let has_unseen_sibling = targets().any(|target| {
+            target.shares_allocator
+                && target.resource_variables.is_none()
+                && targets()
+                    .filter(|other| other.allocator == target.allocator)
+                    .count()
+                    == 1
+        });
+        let is_whole =
+            |found: &Decoded| found.target.arena.is_some() && found.matches_elf != Some(false);
+        self.interpreters.iter().any(is_whole)
+            && !has_unseen_sibling
+            && self.other_arenas().all(|found| !found.has_model)
+    }
+
+    fn name_interpreters(&mut self, haystack: &Haystack, clues: &Clues) {
+        let Some(firmware) = &clues.firmware else {
+            return;
+        };
+        for found in &mut self.interpreters {
+            let target = &mut found.target;
+            target.symbol = naming::interpreter_name(firmware, haystack, target.object.start)
+                .filter(|_| !target.object.is_empty());
+            if target.found_by == FoundBy::Search && target.symbol.is_some() {
+                target.found_by = FoundBy::Symbol;
+            } else if target.found_by == FoundBy::Search && found.matches_elf == Some(true) {
+                target.found_by = FoundBy::Vtable;
+            }
+        }
+    }
+
+    fn not_found(&self, memory: &CachedMemory<'_>, clues: &Clues) -> NotFound {
+        let searched = searched_spans(memory, clues);
+        let sections = clues
+            .firmware
+            .iter()
+            .flat_map(|firmware| &firmware.sections);
+        let variables = sections
+            .filter(|section| section.writable)
+            .map(|section| section.span);
+        NotFound {
+            absent: regions::without(
+                Span::merge(variables, INTERPRETER_BYTES),
+                searched.iter().copied(),
+            ),
+            searched,
+            arenas: self
+                .arenas
+                .iter()
+                .filter(|found| found.has_model)
+                .flat_map(|found| found.arena.spans())
+                .collect(),
+            has_elf: clues.firmware.is_some(),
+            has_model: !clues.models.is_empty(),
+        }
+    }
+}
+
+/// The interpreter at `address`, or the one that a pointer there leads to.
+fn given_interpreter(
+    decoder: &mut Decoder<'_, '_>,
+    clues: &Clues,
+    address: Address,
+    found_by: FoundBy,
+) -> Option<Decoded> {
+    // One read instead of one for each size that an interpreter may have.
+    let _ = decoder.memory.fetch(Span::new(address, INTERPRETER_BYTES));
+    if let Some(found) = decoder.interpreter_at(address) {
+        return Some(found);
+    }
+    let haystack = haystack(decoder.memory, clues);
+    let arenas = decoder.arenas_in(&haystack);
+    let mut others = match found_by {
+        FoundBy::Arena => arenas
+            .iter()
+            .flat_map(|found| decoder.interpreters_of_arena(found, &clues.models))
+            .collect(),
+        _ => decoder.unconstructed_in(&haystack, &arenas, &[address]),
+    };
+    others.retain(|found| found.target.object.start == address);
+    others.pop().or_else(|| {
+        let pointer =
+            super::reader::number_in(&decoder.memory.fetch(Span::new(address, WORD)).ok()?);
+        decoder.interpreter_at(
+            Address(pointer)
+                .non_null()
+                .filter(|pointer| pointer.0.is_multiple_of(WORD))?,
+        )
+    })
+}
+
+/// All memory at hand but the ELF's code and constants.
+fn searched_spans(memory: &CachedMemory<'_>, clues: &Clues) -> Vec<Span> {
+    let sections = clues
+        .firmware
+        .iter()
+        .flat_map(|firmware| &firmware.sections);
+    regions::without(
+        memory.held().spans(),
+        sections
+            .filter(|section| !section.writable)
+            .map(|section| section.span),
+    )
+}
+
+fn haystack(memory: &CachedMemory<'_>, clues: &Clues) -> Haystack {
+    let spans = searched_spans(memory, clues);
+    Haystack::new(
+        spans
+            .into_iter()
+            .filter_map(|span| Some((span.start, memory.held().get(span)?))),
+    )
+}
