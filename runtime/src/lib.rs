@@ -14,6 +14,7 @@ pub mod layout;
 pub mod memory;
 pub mod model;
 pub mod occupancy;
+pub mod optimize;
 pub mod plan;
 pub mod registers;
 pub mod snapshot;

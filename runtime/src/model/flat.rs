@@ -10,7 +10,7 @@ use crate::text::printable;
 
 pub const WORD: usize = 4;
 /// More than any table that we read has.
-const MAX_FIELDS: usize = 16;
+pub const MAX_FIELDS: usize = 16;
 
 static OPTIONS: VerifierOptions = VerifierOptions {
     max_depth: 1,
@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
         self.table_behind(0)
     }
 
-    fn table_behind(&mut self, offset_position: usize) -> Result<Table> {
+    pub fn table_behind(&mut self, offset_position: usize) -> Result<Table> {
         let position = self.follow(offset_position)?;
         let back = i32::from_le_bytes(self.array(position)?);
         let vtable = position

@@ -10,6 +10,7 @@ pub mod limits;
 pub mod opcodes;
 mod options;
 mod parse;
+mod rewrite;
 mod schema;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ use bytes::Bytes;
 pub use element::{ElementType, element_count};
 pub use error::ModelError;
 pub use options::{Options, Window};
+pub use rewrite::RewriteError;
 
 use crate::ids::{Address, OpId, TensorId};
 use crate::memory::MemoryImage;

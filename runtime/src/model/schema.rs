@@ -12,6 +12,8 @@ pub mod model {
     pub const METADATA_BUFFER: usize = 5;
     pub const METADATA: usize = 6;
     pub const SIGNATURES: usize = 7;
+    /// Up to here, every field but the version is an offset.
+    pub const KNOWN_SLOTS: usize = 10;
 }
 
 pub mod operator_code {
@@ -55,10 +57,13 @@ pub mod operator {
     pub const CUSTOM_OPTIONS: usize = 5;
     pub const MUTATING_INPUTS: usize = 7;
     pub const INTERMEDIATES: usize = 8;
+    pub const LARGE_OPTIONS_POSITION: usize = 9;
 }
 
 pub mod buffer {
     pub const DATA: usize = 0;
+    /// Of data that follows the flatbuffer, from the start of the file.
+    pub const POSITION: usize = 1;
 }
 
 pub mod metadata {

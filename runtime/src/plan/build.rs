@@ -3,6 +3,7 @@
 use super::greedy::{self, Demand, Ties};
 use super::lifetimes::{self, Lifetimes, Marks};
 use super::{Plan, PlanInputs, PlannedBuffer, Planner};
+use crate::generation::Generation;
 use crate::ids::{BufferId, TensorId};
 use crate::model::Model;
 
@@ -44,6 +45,20 @@ impl Plan {
             timeline: lifetimes.timeline,
         }
     }
+}
+
+/// What today's planner would have to place if the model had no offline plan.
+pub(crate) fn demands(model: &Model, inputs: &PlanInputs) -> (Vec<BufferId>, Vec<Demand>) {
+    let inputs = PlanInputs {
+        planner: Planner::Linear,
+        generation: Generation::default(),
+        ..inputs.clone()
+    };
+    let lifetimes = Lifetimes::of(model);
+    let tensors = tensors(model, &inputs, &lifetimes).into_iter();
+    (tensors.chain(scratch(&inputs, &lifetimes)))
+        .map(|entry| (entry.buffer.id, entry.demand()))
+        .unzip()
 }
 
 fn tensors(model: &Model, inputs: &PlanInputs, lifetimes: &Lifetimes) -> Vec<Entry> {
@@ -112,14 +127,10 @@ fn place(entries: &mut [Entry], inputs: &PlanInputs) -> u64 {
             })
             .collect(),
     };
-    let mut head_bytes = 0;
-    for (entry, offset) in entries.iter_mut().zip(offsets) {
+    for (entry, &offset) in entries.iter_mut().zip(&offsets) {
         entry.buffer.offset = offset;
-        head_bytes = offset
-            .saturating_add(entry.buffer.padded_bytes())
-            .max(head_bytes);
     }
-    head_bytes
+    greedy::height(&demands, &offsets)
 }
 
 /// Each subgraph starts again at offset 0, with all scratch of the model timed by op index alone.

@@ -49,6 +49,28 @@ pub fn place_in_order(demands: &[Demand], order: &[usize]) -> Vec<u64> {
     offsets
 }
 
+/// The size of the head that holds `demands` at `offsets`.
+pub fn height(demands: &[Demand], offsets: &[u64]) -> u64 {
+    let ends = (demands.iter().zip(offsets)).map(|(demand, at)| at.saturating_add(demand.bytes));
+    ends.max().unwrap_or(0)
+}
+
+/// The bytes that are live at each time, up to the last at which any are.
+pub fn loads(demands: &[Demand]) -> Vec<u64> {
+    let times = demands.iter().map(|demand| demand.time.last + 1).max();
+    let mut changes = vec![0_i128; times.unwrap_or(0) + 1];
+    for demand in demands {
+        changes[demand.time.first] += i128::from(demand.bytes);
+        changes[demand.time.last + 1] -= i128::from(demand.bytes);
+    }
+    changes.pop();
+    let running = changes.iter().scan(0, |live, change| {
+        *live += change;
+        Some(u64::try_from(*live).unwrap_or(u64::MAX))
+    });
+    running.collect()
+}
+
 /// Disjoint ranges in order, with neighbours joined.
 #[derive(Clone, Default)]
 struct Taken(Vec<Range<u64>>);

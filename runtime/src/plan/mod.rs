@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use build::demands;
+
 use crate::generation::Generation;
 use crate::ids::{BufferId, OpId, TensorId, align_up};
 
@@ -98,19 +100,16 @@ pub struct Plan {
 impl Plan {
     /// The padded bytes that are live at each time.
     pub fn live_bytes(&self) -> Vec<u64> {
-        let mut changes = vec![0_i128; self.timeline.len() + 1];
-        for buffer in &self.buffers {
-            if let Some(lifetime) = buffer.lifetime {
-                changes[lifetime.first] += i128::from(buffer.padded_bytes());
-                changes[lifetime.last + 1] -= i128::from(buffer.padded_bytes());
-            }
-        }
-        changes.pop();
-        let running = changes.iter().scan(0, |live, change| {
-            *live += change;
-            Some(u64::try_from(*live).unwrap_or(u64::MAX))
+        let demands = self.buffers.iter().filter_map(|buffer| {
+            Some(greedy::Demand {
+                bytes: buffer.padded_bytes(),
+                time: buffer.lifetime?,
+                fixed: None,
+            })
         });
-        running.collect()
+        let mut loads = greedy::loads(&Vec::from_iter(demands));
+        loads.resize(self.timeline.len(), 0);
+        loads
     }
 
     pub fn op_at(&self, time: usize) -> Option<OpId> {
