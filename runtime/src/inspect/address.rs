@@ -8,7 +8,7 @@ use super::reader::{Reader, WORD, words_in};
 use super::roots;
 use super::search::Haystack;
 use crate::ids::{Address, Span};
-use crate::layout::names::{INTERPRETER, SINGLE_ARENA};
+use crate::layout::names::{ALLOCATOR, INTERPRETER, SINGLE_ARENA};
 use crate::layout::{Candidate, Layouts, candidates};
 use crate::memory::{CachedMemory, MemoryImage};
 
@@ -25,7 +25,7 @@ pub fn infer_address(image: &Bytes, dwarf: &Layouts) -> Option<Address> {
         let haystack = Haystack::new([(Address::NULL, bytes.clone())]);
         let mut memory = CachedMemory::offline(MemoryImage::of(Address::NULL, bytes));
         let mut starts = from_arenas(&mut memory, &haystack, &candidates);
-        if starts.is_empty() {
+        if starts.len() != 1 {
             starts = from_interpreters(&mut memory, &haystack, &candidates);
         }
         starts
@@ -65,6 +65,7 @@ fn from_arenas(
     const SUBCLASS_BYTES: [u64; 2] = [0, 4 * WORD];
     let shape_of = |candidate: &Candidate| {
         let layouts = &candidate.layouts;
+        layouts.field(ALLOCATOR, "persistent_buffer_allocator_")?;
         Some((
             layouts.field(SINGLE_ARENA, "buffer_head_")?.offset,
             layouts.size_of(SINGLE_ARENA)?,
