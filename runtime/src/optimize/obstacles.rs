@@ -28,7 +28,7 @@ fn in_runtime(subject: Subject) -> Option<String> {
     } else {
         return None;
     };
-    let period = generation.period();
+    let period = generation.period_to(generation);
     Some(format!(
         "this firmware's TFLM ({period}) may not know {lacks}"
     ))

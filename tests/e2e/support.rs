@@ -1,0 +1,162 @@
+//! Running the binary, and comparing what it says with what the firmware printed.
+
+use std::ffi::OsStr;
+use std::process::{Command, Output, Stdio};
+
+use fixtures::truth;
+use serde_json::{Value, json};
+
+/// The binary with these arguments: `arenaprobe!("report", &run.elf).json()`.
+macro_rules! arenaprobe {
+    ($($argument:expr),* $(,)?) => {
+        $crate::support::Arenaprobe::new()$(.arg(&$argument))*
+    };
+}
+pub(crate) use arenaprobe;
+
+pub struct Arenaprobe(pub Command);
+
+/// What a run of the binary ended with.
+#[derive(Debug)]
+pub struct Answer {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Arenaprobe {
+    pub fn new() -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_arenaprobe"));
+        command.stdin(Stdio::null());
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PROBE_RS_")) {
+            command.env_remove(name);
+        }
+        Self(command)
+    }
+
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.0.arg(argument);
+        self
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(arguments);
+        self
+    }
+
+    #[track_caller]
+    pub fn answer(mut self) -> Answer {
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = self.0.output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked"), "{:?}\n{stderr}", self.0);
+        Answer {
+            status: status.code().expect("ended by a signal"),
+            stdout,
+            stderr,
+        }
+    }
+
+    /// Standard output, after this exit status.
+    #[track_caller]
+    pub fn text_with(self, status: i32) -> String {
+        let command = format!("{:?}", self.0);
+        let answer = self.answer();
+        assert_eq!(
+            answer.status, status,
+            "{command}\n{}\n{}",
+            answer.stdout, answer.stderr
+        );
+        answer.stdout
+    }
+
+    #[track_caller]
+    pub fn text(self) -> String {
+        self.text_with(0)
+    }
+
+    #[track_caller]
+    pub fn json_with(self, status: i32) -> Value {
+        serde_json::from_str(&self.arg("--json").text_with(status)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        self.json_with(0)
+    }
+
+    /// Expects "could not run", with a message that holds `reason`.
+    #[track_caller]
+    pub fn refuses(self, reason: &str) -> String {
+        let answer = self.answer();
+        assert!(
+            answer.status == 2 && answer.stderr.contains(reason),
+            "wanted {reason:?}: {answer:#?}"
+        );
+        answer.stderr
+    }
+}
+
+#[track_caller]
+pub fn rows(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .unwrap_or_else(|| panic!("no array: {value}"))
+}
+
+/// One entry of a report's `interpreters` has every figure that the firmware printed. Scratch
+/// sizes and owners are compared where the report gives them.
+#[track_caller]
+pub fn assert_reads_as(reported: &Value, truth: &truth::Interpreter) {
+    let usage = &truth.usage;
+    let arena = &reported["arena"];
+    assert_eq!(
+        json!([
+            arena["address"],
+            arena["head_bytes"],
+            arena["tail_bytes"],
+            arena["used_bytes"]
+        ]),
+        json!([
+            usage.head_address,
+            usage.head_bytes,
+            usage.tail_bytes,
+            usage.used_bytes
+        ]),
+    );
+    let tensors = rows(&reported["tensors"]);
+    assert_eq!(tensors.len(), truth.tensors.len());
+    for (row, tensor) in tensors.iter().zip(&truth.tensors) {
+        let address = Some(tensor.address).filter(|address| *address != 0);
+        assert_eq!(
+            json!([
+                row["subgraph"],
+                row["index"],
+                row["address"],
+                row["bytes"],
+                row["offset"]
+            ]),
+            json!([
+                tensor.subgraph,
+                tensor.index,
+                address,
+                tensor.bytes,
+                truth.offset(tensor.address)
+            ]),
+        );
+    }
+    let scratch = rows(&reported["scratch"]);
+    assert_eq!(scratch.len(), truth.scratch.len());
+    for (row, buffer) in scratch.iter().zip(&truth.scratch) {
+        assert_eq!(row["address"], buffer.address);
+        if row["certainty"] != "unknown" {
+            assert_eq!(
+                json!([row["subgraph"], row["op"], row["bytes"]]),
+                json!([buffer.subgraph, buffer.op, buffer.bytes])
+            );
+        }
+    }
+}
