@@ -28,6 +28,10 @@ pub struct Cli {
 enum Command {
     /// Print the arena, the tensor map and the cross-check
     Report(commands::report::Args),
+    /// Write tensors' values as .npy or .npz
+    Export(commands::export::Args),
+    /// Compare two recordings, two models, or a recording with reference tensors
+    Diff(commands::diff::Args),
 }
 
 impl Cli {
@@ -35,6 +39,8 @@ impl Cli {
         match self.command {
             None => commands::view::run(&self.view),
             Some(Command::Report(args)) => commands::report::run(&args),
+            Some(Command::Export(args)) => commands::export::run(&args),
+            Some(Command::Diff(args)) => commands::diff::run(&args),
         }
     }
 }

@@ -4,8 +4,10 @@
 
 pub mod cli;
 pub mod commands;
+pub mod diff;
 pub mod inputs;
 pub mod interrupt;
+pub mod numpy;
 pub mod output;
 pub mod report;
 pub mod session;

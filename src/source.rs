@@ -11,6 +11,7 @@ use arenaprobe_runtime::inspect::{Clues, InspectError, inspect};
 use arenaprobe_runtime::kernels::{Cpu, KernelSet, Library};
 use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
 use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
+use arenaprobe_runtime::values::Values;
 use color_eyre::Result;
 use color_eyre::eyre::{bail, ensure, eyre};
 
@@ -124,6 +125,24 @@ impl SourceArgs {
 }
 
 impl Opened {
+    /// Of the interpreter that was stepped, or else of the only one.
+    pub fn values(&self) -> Result<Values<'_>> {
+        self.require_model()?;
+        let stepped = self.history.as_ref();
+        let interpreter = match &self.snapshot.interpreters[..] {
+            [only] => Some(only),
+            several => stepped.and_then(|(index, _)| several.get(*index)),
+        };
+        Ok(Values {
+            interpreter: interpreter.ok_or_else(|| {
+                let count = self.snapshot.interpreters.len();
+                eyre!("there are {count} interpreters or models here; give one model, or choose with --interpreter")
+            })?,
+            memory: &self.memory,
+            history: stepped.map(|(_, history)| history),
+        })
+    }
+
     /// For commands that have nothing to show without a model.
     pub fn require_model(&self) -> Result<()> {
         let Some(without) = self

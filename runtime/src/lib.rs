@@ -3,6 +3,7 @@
 //! These are the internals of the `arenaprobe` binary, with no stable API. Nothing here touches a
 //! terminal, probe, socket, file or process.
 
+pub mod diff;
 pub mod firmware;
 pub mod generation;
 pub mod guard;
@@ -19,3 +20,4 @@ pub mod plan;
 pub mod registers;
 pub mod snapshot;
 pub mod text;
+pub mod values;

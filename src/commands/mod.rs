@@ -1,5 +1,7 @@
 //! One module for each command: its arguments and its `run`.
 
+pub mod diff;
+pub mod export;
 pub mod report;
 pub mod view;
 

@@ -94,19 +94,26 @@ impl App {
         if afresh || self.selected.is_some_and(|selected| selected >= buffers) {
             (self.selected, self.pinned) = (None, false);
         }
-        let running = self
-            .interpreter()
-            .and_then(|shown| shown.target.as_ref()?.current_op);
-        let running = running.and_then(|op| self.occupancy.time_of(op));
         if afresh {
             self.panels = Panels::default();
             self.cursor = self.track().at_position(0);
         }
-        match running {
-            Some(time) if self.track().steps.is_empty() => self.go_to_time(time),
+        match self.running_time() {
+            Some(time) if self.track().steps().is_empty() => self.go_to_time(time),
             _ if afresh && !self.is_live() && self.history().is_none() => self.go_to_peak(),
             _ => self.set_cursor(self.cursor),
         }
+    }
+
+    /// The time of the op that was running when memory was read, where that is known.
+    pub(super) fn running_time(&self) -> Option<usize> {
+        self.occupancy
+            .time_of(self.interpreter()?.target.as_ref()?.current_op?)
+    }
+
+    /// Whether anything was read from a target, now or earlier.
+    pub(super) fn has_target(&self) -> bool {
+        self.opened.snapshot.targets().next().is_some()
     }
 
     pub(super) fn interpreter(&self) -> Option<&Interpreter> {
@@ -123,7 +130,7 @@ impl App {
         Track {
             timeline: self.interpreter().map_or(&[], |shown| &shown.plan.timeline),
             occupancy: &self.occupancy,
-            steps: self.history().map_or(&[], |history| &history.steps),
+            history: self.history(),
         }
     }
 
@@ -173,6 +180,22 @@ impl App {
     /// Selects the buffer at this position of the interpreter's, until the user lets go of it.
     pub(super) fn select(&mut self, index: usize) {
         (self.selected, self.pinned) = (Some(index), true);
+    }
+
+    /// Selects the one of `choices` that follows or precedes the selection, going round at the ends.
+    pub(super) fn select_next(&mut self, mut choices: Vec<usize>, backwards: bool) {
+        if backwards {
+            choices.reverse();
+        }
+        let current = choices
+            .iter()
+            .position(|index| Some(*index) == self.selected);
+        if let Some(next) = current
+            .and_then(|at| choices.get(at + 1))
+            .or(choices.first())
+        {
+            self.select(*next);
+        }
     }
 
     /// Selects a buffer, and moves the cursor to where it is live.

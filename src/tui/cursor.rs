@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use arenaprobe_runtime::history::Step;
+use arenaprobe_runtime::history::{History, Step};
 use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::plan::Moment;
 
@@ -22,31 +22,29 @@ pub struct Cursor {
 pub struct Track<'a> {
     pub timeline: &'a [Moment],
     pub occupancy: &'a Occupancy,
-    pub steps: &'a [Step],
+    pub history: Option<&'a History>,
 }
 
-impl Track<'_> {
-    /// The indices in `steps` of one Invoke().
+impl<'a> Track<'a> {
+    pub fn steps(&self) -> &'a [Step] {
+        self.history.map_or(&[], |history| &history.steps)
+    }
+
     pub fn steps_of(&self, invocation: usize) -> Range<usize> {
-        let before = self
-            .steps
-            .partition_point(|step| step.invocation < invocation);
-        before
-            ..self
-                .steps
-                .partition_point(|step| step.invocation <= invocation)
+        self.history
+            .map_or(0..0, |history| history.steps_of(invocation))
     }
 
     pub fn at_position(&self, position: usize) -> Cursor {
-        let position = position.min(self.steps.len());
-        let last = self.steps[..position].last();
+        let position = position.min(self.steps().len());
+        let last = self.steps()[..position].last();
         Cursor {
             time: last
                 .and_then(|step| self.occupancy.time_of(step.op))
                 .unwrap_or(0),
             position,
             invocation: last
-                .or(self.steps.first())
+                .or(self.steps().first())
                 .map_or(0, |step| step.invocation),
             ran: true,
         }
@@ -62,7 +60,7 @@ impl Track<'_> {
         let runs = |op| {
             steps
                 .clone()
-                .filter(move |at| Some(self.steps[*at].op) == op)
+                .filter(move |at| Some(self.steps()[*at].op) == op)
         };
         let nearest = |position: &usize| position.abs_diff(from.position);
         let position = match op_at(time) {
@@ -81,7 +79,7 @@ impl Track<'_> {
     /// The times that have passed by `cursor`: as they ran, or all of them where that is not known.
     pub fn path(&self, cursor: Cursor) -> Vec<usize> {
         let steps = self
-            .steps
+            .steps()
             .get(self.steps_of(cursor.invocation).start..cursor.position);
         let Some(steps @ [first, ..]) = steps.filter(|_| cursor.ran) else {
             return (0..=cursor.time).collect();

@@ -7,6 +7,7 @@ use arenaprobe_widgets::totals::Totals;
 use arenaprobe_widgets::{Scene, theme};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
@@ -17,7 +18,14 @@ use crate::session::RunState;
 /// Takes its rows off the top of `area`; fewer on a short terminal.
 pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
     let height = area.height;
-    let tabs = tabs(app, area.width);
+    let titles = View::ALL
+        .iter()
+        .map(|view| (view.title(), view.tab_style(app)));
+    let shown = View::ALL
+        .iter()
+        .position(|view| *view == app.view)
+        .unwrap_or(0);
+    let tabs = tabs(titles, shown, area.width >= 110);
     let room = usize::from(area.width).saturating_sub(tabs.width() + 1);
     let source = Line::styled(draw::ending(&app.opened.description, room), theme::DIM);
     draw::ends(tabs, source, take_top(area, 1), buf);
@@ -50,23 +58,21 @@ pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
     .render(take_top(area, (height >= 16).into()), buf);
 }
 
-fn tabs(app: &App, width: u16) -> Line<'static> {
+/// When `wide`, after the program's name and with their numbers.
+pub fn tabs<'a>(
+    titles: impl Iterator<Item = (&'a str, Style)>,
+    shown: usize,
+    wide: bool,
+) -> Line<'static> {
     let mut line = Line::default();
-    if width >= 110 {
-        line.push_span(Span::styled("arenaprobe  ", theme::STRONG));
-    }
-    for (index, view) in View::ALL.iter().enumerate() {
-        let number = if width >= 110 {
-            format!(" {}", index + 1)
-        } else {
-            String::new()
-        };
-        let (number_style, style) = match *view == app.view {
+    line.extend(wide.then(|| Span::styled("arenaprobe  ", theme::STRONG)));
+    for (index, (title, style)) in titles.enumerate() {
+        let (number_style, style) = match index == shown {
             true => (theme::ACCENT.reversed(), theme::ACCENT.reversed()),
-            false => (theme::DIM, view.tab_style(app)),
+            false => (theme::DIM, style),
         };
-        line.push_span(Span::styled(number, number_style));
-        line.push_span(Span::styled(format!(" {} ", view.title()), style));
+        line.extend(wide.then(|| Span::styled(format!(" {}", index + 1), number_style)));
+        line.push_span(Span::styled(format!(" {title} "), style));
     }
     line
 }
@@ -102,7 +108,6 @@ fn status(app: &App, width: u16) -> Line<'static> {
 }
 
 fn state(app: &App) -> Span<'static> {
-    let has_target = !app.opened.memory.is_empty();
     let (word, style) = match app.run_state() {
         Some(RunState::Waiting(_)) => ("○ waiting", theme::WARNING),
         Some(RunState::Stopped(_)) => ("● stopped", theme::GOOD),
@@ -111,7 +116,7 @@ fn state(app: &App) -> Span<'static> {
         Some(RunState::Trouble(_)) => ("✗ trouble", theme::BAD),
         Some(RunState::Disconnected(_)) => ("✗ disconnected", theme::BAD),
         None if app.opened.history.is_some() => ("recording", theme::STRONG),
-        None if has_target => ("dump", theme::STRONG),
+        None if app.has_target() => ("dump", theme::STRONG),
         None => ("model alone", theme::STRONG),
     };
     Span::styled(word, style)
@@ -119,7 +124,7 @@ fn state(app: &App) -> Span<'static> {
 
 fn cursor(app: &App, scene: &Scene) -> Line<'static> {
     let mut line = Line::from(Span::styled(scene.moment(scene.time), theme::ACCENT));
-    let steps = app.track().steps;
+    let steps = app.track().steps();
     let op = scene.op_at(scene.time).map(|(id, _)| id);
     let running = scene
         .interpreter
@@ -141,7 +146,7 @@ fn cursor(app: &App, scene: &Scene) -> Line<'static> {
 }
 
 fn invocation(app: &App) -> Option<Line<'static>> {
-    let last = app.track().steps.last()?.invocation;
+    let last = app.track().steps().last()?.invocation;
     (last > 0).then(|| format!("Invoke {}/{}", app.cursor.invocation + 1, last + 1).into())
 }
 

@@ -39,6 +39,17 @@ pub const KEYS: Keymap<App> = Keymap(&[
         ],
     },
     Group {
+        title: "In the Values view",
+        active: |app| app.shows(View::Values),
+        bindings: &[
+            Keys::new(&[(Char('v'), |app| app.panels.values.next_form())], "picture, raw, real or hex").hint(2, "form"),
+            Keys::new(&[(Char(','), |app| app.panels.values.turn_channel(-1)), (Char('.'), |app| app.panels.values.turn_channel(1))], "previous, next channel").hint(4, "channel"),
+            Keys::new(&[(Char('z'), |app| app.panels.values.alone ^= true)], "that channel alone, and back").hint(5, "close-up"),
+            Keys::new(&[(Char('e'), files::export_selection)], "export the tensor (real if so shown)").hint(4, "export"),
+            Keys::new(&[(Char('E'), files::export_all)], "export all tensors of this Invoke()"),
+        ],
+    },
+    Group {
         title: "In the Map view",
         active: |app| app.shows(View::Map),
         bindings: &[
@@ -70,7 +81,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
     },
     Group {
         title: "With a target or a dump",
-        active: |app| !app.opened.memory.is_empty(),
+        active: App::has_target,
         bindings: &[
             Keys::new(&[(Char('w'), files::save_recording)], "write all that was read to a recording").hint(7, "save"),
         ],

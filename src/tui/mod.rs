@@ -3,6 +3,7 @@
 
 mod app;
 mod cursor;
+mod diff;
 mod files;
 mod frame;
 mod header;
@@ -16,6 +17,7 @@ mod views;
 use arenaprobe_widgets::theme::{Colors, Theme};
 
 pub use app::App;
+pub use diff::DiffApp;
 pub use terminal::{Mailbox, Screen, Terminal};
 
 /// The flags of every command that opens a screen.

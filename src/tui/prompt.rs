@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::App;
 
+type Accept = dyn FnOnce(&mut App, &str);
 type Listener = fn(&mut App, &str);
 
 pub struct Prompt {
@@ -13,18 +14,22 @@ pub struct Prompt {
     text: String,
     /// The text is a suggestion, which typing replaces.
     suggested: bool,
-    accept: Listener,
+    accept: Box<Accept>,
     /// Told of each change, and of an empty text when the user backs out.
     preview: Option<Listener>,
 }
 
 impl Prompt {
-    pub fn new(label: impl Into<String>, suggestion: impl Into<String>, accept: Listener) -> Self {
+    pub fn new(
+        label: impl Into<String>,
+        suggestion: impl Into<String>,
+        accept: impl FnOnce(&mut App, &str) + 'static,
+    ) -> Self {
         Self {
             label: label.into(),
             text: suggestion.into(),
             suggested: true,
-            accept,
+            accept: Box::new(accept),
             preview: None,
         }
     }

@@ -100,7 +100,7 @@ pub fn forward(app: &mut App, command: Command) {
     let next = app.cursor.position + 1;
     replay_or_run(
         app,
-        Some(next).filter(|next| *next <= app.track().steps.len()),
+        Some(next).filter(|next| *next <= app.track().steps().len()),
         command,
     );
 }
@@ -120,7 +120,7 @@ pub fn until_cursor(app: &mut App) {
     let position = app.cursor.position;
     let next_run = app
         .track()
-        .steps
+        .steps()
         .iter()
         .skip(position)
         .position(|step| step.op == op);
@@ -133,14 +133,14 @@ pub fn until_cursor(app: &mut App) {
 
 pub fn finish(app: &mut App) {
     let track = app.track();
-    let next = track.steps.get(app.cursor.position);
+    let next = track.steps().get(app.cursor.position);
     let end = next.map(|step| track.steps_of(step.invocation).end);
     let main = app
         .interpreter()
         .and_then(|shown| shown.model.subgraphs.first());
     let finished = |end: &usize| {
-        let op = track.steps[end - 1].op;
-        *end < track.steps.len()
+        let op = track.steps()[end - 1].op;
+        *end < track.steps().len()
             || (op.subgraph, Some(op.index + 1)) == (0, main.map(|m| m.ops.len()))
     };
     replay_or_run(

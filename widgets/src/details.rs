@@ -71,7 +71,7 @@ impl Details<'_> {
         });
         if let (Some(target), Some(host)) = (buffer.target_offset, buffer.host_offset)
             && target != host
-            && scene.faulty().contains(&buffer.id)
+            && scene.is_marked(buffer.id)
         {
             parts.push(Line::styled(
                 format!("≠ host {}", grouped(host)),

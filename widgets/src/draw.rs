@@ -9,6 +9,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::theme;
 
+pub(crate) const LOWER_EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+
 /// Takes up to `rows` rows off the top of `area`.
 pub fn take_top(area: &mut Rect, rows: u16) -> Rect {
     let height = rows.min(area.height);
@@ -130,6 +132,12 @@ pub fn ending(text: &str, width: usize) -> String {
     };
     let first = text.char_indices().rev().take_while(fits).last();
     format!("…{}", first.map_or("", |(start, _)| &text[start..]))
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    let first = characters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(characters).collect()
 }
 
 /// A count of cells as a coordinate.

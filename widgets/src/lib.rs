@@ -6,6 +6,7 @@
 
 pub mod arena_bar;
 pub mod details;
+pub mod diff;
 pub mod draw;
 pub mod map;
 pub mod ops;
@@ -14,6 +15,7 @@ pub mod table;
 pub mod tensors;
 pub mod theme;
 pub mod totals;
+pub mod values;
 
 pub use scene::Scene;
 pub use theme::{Paint, Theme};

@@ -4,7 +4,7 @@ use arenaprobe_runtime::ids::{BufferId, OpId, TensorId};
 use arenaprobe_runtime::model::{Op, Tensor};
 use arenaprobe_runtime::occupancy::{Occupancy, State, States};
 use arenaprobe_runtime::plan::{Lifetime, Moment};
-use arenaprobe_runtime::snapshot::{Allocation, Buffer, Interpreter, Problem};
+use arenaprobe_runtime::snapshot::{Allocation, Buffer, Interpreter};
 use ratatui::text::Span;
 
 use crate::theme::{self, Paint, Theme};
@@ -138,20 +138,8 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// The buffers that the cross-check found fault with, in order.
-    pub fn faulty(&self) -> Vec<BufferId> {
-        let problems = self
-            .interpreter
-            .cross_check
-            .iter()
-            .flat_map(|check| &check.problems);
-        let named = problems.flat_map(|problem| match *problem {
-            Problem::Moved { buffer, .. } | Problem::LeavesHead { buffer } => [Some(buffer), None],
-            Problem::Overlap { first, second, .. } => [Some(first), Some(second)],
-            Problem::HeadDiffers { .. } => [None, None],
-        });
-        let mut buffers: Vec<BufferId> = named.flatten().collect();
-        buffers.sort_unstable();
-        buffers
+    /// Whether the buffer is to stand out as wrong.
+    pub fn is_marked(&self, id: BufferId) -> bool {
+        self.occupancy.marked.binary_search(&id).is_ok()
     }
 }

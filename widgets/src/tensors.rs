@@ -167,7 +167,7 @@ impl TensorTable<'_> {
                 0
             };
         let largest = || buffers.iter().filter_map(|buffer| buffer.bytes).max();
-        let host_matters = interpreter.target.is_none() || !self.scene.faulty().is_empty();
+        let host_matters = interpreter.target.is_none() || !self.scene.occupancy.marked.is_empty();
         let (column, rank) = match field {
             Field::Id => (Column::left(field, title, id), 0),
             Field::Bytes => (Column::right(field, title, figure(largest())), 0),
@@ -227,13 +227,11 @@ impl StatefulWidget for TensorTable<'_> {
                 .iter()
                 .position(|row| Some(*row) == scene.selected),
         };
-        let faulty = scene.faulty();
+
         table.render(area, buf, scroll, |row, field, width| {
             let index = self.rows[row];
             let cell = self.cell(index, field, width);
-            let wrong = faulty
-                .binary_search(&scene.interpreter.buffers[index].id)
-                .is_ok();
+            let wrong = scene.is_marked(scene.interpreter.buffers[index].id);
             match field {
                 Field::State if wrong => Line::styled("≠ breaks the plan", theme::BAD),
                 Field::Id | Field::TargetOffset | Field::HostOffset if wrong => {

@@ -81,6 +81,17 @@ impl History {
         image.get(span)
     }
 
+    /// The indices in `steps` of one Invoke().
+    pub fn steps_of(&self, invocation: usize) -> std::ops::Range<usize> {
+        let before = self
+            .steps
+            .partition_point(|step| step.invocation < invocation);
+        before
+            ..self
+                .steps
+                .partition_point(|step| step.invocation <= invocation)
+    }
+
     /// Each violation with its step's index.
     pub fn violations(&self) -> impl Iterator<Item = (usize, &Step, &Violation)> {
         self.steps.iter().enumerate().flat_map(|(index, step)| {

@@ -10,7 +10,7 @@ pub use states::{State, States};
 
 use crate::ids::{Address, BufferId, OpId, Span, align_up};
 use crate::plan::{Lifetime, Moment};
-use crate::snapshot::{Allocation, Buffer, Interpreter};
+use crate::snapshot::{Allocation, Buffer, Interpreter, Problem};
 
 /// A buffer with a place in the head and a time in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +72,8 @@ pub struct Occupancy {
     /// The first time at which the most bytes are live.
     pub peak: usize,
     pub totals: Totals,
+    /// The buffers to draw attention to, in order: at first, those that fail the cross-check.
+    pub marked: Vec<BufferId>,
     /// By time: the positions in `blocks` of those first written then.
     births: Vec<Vec<usize>>,
     op_times: BTreeMap<OpId, usize>,
@@ -122,6 +124,7 @@ impl Occupancy {
             blocks,
             live_bytes,
             totals,
+            marked: faulty(interpreter),
             births,
             op_times,
         }
@@ -160,6 +163,21 @@ impl Occupancy {
         later.sort_by_key(|block| block.lifetime.first);
         later
     }
+}
+
+fn faulty(interpreter: &Interpreter) -> Vec<BufferId> {
+    let problems = interpreter
+        .cross_check
+        .iter()
+        .flat_map(|check| &check.problems);
+    let named = problems.flat_map(|problem| match *problem {
+        Problem::Moved { buffer, .. } | Problem::LeavesHead { buffer } => [Some(buffer), None],
+        Problem::Overlap { first, second, .. } => [Some(first), Some(second)],
+        Problem::HeadDiffers { .. } => [None, None],
+    });
+    let mut buffers: Vec<BufferId> = named.flatten().collect();
+    buffers.sort_unstable();
+    buffers
 }
 
 fn blocks_at(interpreter: &Interpreter, offset: fn(&Buffer) -> Option<u64>) -> Vec<Block> {

@@ -46,7 +46,7 @@ fn maps(scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
     let legible_in_half = usize::from(area.width) >= (4 * scene.timeline().len() + 16).max(120);
     let by_default = legible_in_half || verdict == Some(Verdict::Mismatch);
     panel.shows_host = verdict.is_some() && panel.wants_host.unwrap_or(by_default);
-    let head_bytes = extent(&scene);
+    let head_bytes = extent(scene.occupancy);
     let mut map = |blocks, title: &str, note: String, area: Rect| {
         let inner = draw::heading(title, &note, area, buf);
         Map {
@@ -141,21 +141,13 @@ pub fn navigate(app: &mut App, step: Move) {
 }
 
 /// Selects the next block up or down in the cursor's column, going round at the ends.
-pub fn select_neighbour(app: &mut App, step: Move) {
+fn select_neighbour(app: &mut App, step: Move) {
     let Some(scene) = app.scene() else { return };
-    let mut live = scene.occupancy.live_at(scene.time);
-    if step == Move::Down {
-        live.reverse();
-    }
-    let current = live
-        .iter()
-        .position(|block| Some(block.index) == scene.selected);
-    let next = current
-        .and_then(|current| live.get(current + 1))
-        .or(live.first());
-    if let Some(index) = next.map(|block| block.index) {
-        app.select(index);
-    }
+    let live = scene.occupancy.live_at(scene.time);
+    app.select_next(
+        live.iter().map(|block| block.index).collect(),
+        step == Move::Down,
+    );
 }
 
 pub fn close_up(app: &mut App) {

@@ -3,6 +3,7 @@
 pub mod map;
 pub mod ops;
 pub mod tensors;
+pub mod values;
 
 use arenaprobe_widgets::details::Details;
 use arenaprobe_widgets::draw::{self, take_bottom, take_top};
@@ -21,6 +22,7 @@ pub enum View {
     Map,
     Ops,
     Tensors,
+    Values,
 }
 
 /// What each view remembers. It starts afresh with each interpreter that is shown.
@@ -29,6 +31,7 @@ pub struct Panels {
     pub map: map::Panel,
     pub ops: ops::Panel,
     pub tensors: tensors::Panel,
+    pub values: values::Panel,
 }
 
 /// The keys whose meaning is up to the view.
@@ -58,13 +61,14 @@ impl Move {
 }
 
 impl View {
-    pub const ALL: &[Self] = &[Self::Map, Self::Ops, Self::Tensors];
+    pub const ALL: &[Self] = &[Self::Map, Self::Ops, Self::Tensors, Self::Values];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Map => "Map",
             Self::Ops => "Ops",
             Self::Tensors => "Tensors",
+            Self::Values => "Values",
         }
     }
 
@@ -87,6 +91,7 @@ impl View {
             (Self::Map, Some(scene)) => map::draw(app, scene, panels, area, buf),
             (Self::Ops, Some(scene)) => ops::draw(app, scene, &mut panels.ops, area, buf),
             (Self::Tensors, Some(scene)) => tensors::draw(scene, &mut panels.tensors, area, buf),
+            (Self::Values, Some(scene)) => values::draw(app, scene, &mut panels.values, area, buf),
             (_, None) => {}
         }
     }
@@ -102,16 +107,23 @@ impl App {
             View::Map => map::navigate(self, step),
             View::Ops => ops::navigate(self, step),
             View::Tensors => tensors::navigate(self, step),
+            View::Values => values::navigate(self, step),
         }
     }
 
     pub(in crate::tui) fn open_selection(&mut self) {
-        if let Some(index) = self.scene().and_then(|scene| scene.selected)
-            && self.view == View::Tensors
-        {
-            self.reveal(index);
-        }
-        self.view = View::Map;
+        let Some(scene) = self.scene() else { return };
+        let on_map = scene
+            .selected_buffer()
+            .is_some_and(|it| scene.occupancy.block(it.id).is_some());
+        self.view = match (self.view, scene.selected) {
+            (View::Tensors, Some(index)) if on_map => {
+                self.reveal(index);
+                View::Map
+            }
+            (View::Map | View::Tensors, _) => View::Values,
+            _ => View::Map,
+        };
     }
 
     pub(in crate::tui) fn show_view(&mut self, index: usize) {

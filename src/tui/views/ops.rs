@@ -66,7 +66,7 @@ pub fn list(app: &App, scene: Scene, panel: &mut Panel, area: Rect, buf: &mut Bu
 fn cycles(app: &App) -> BTreeMap<OpId, u64> {
     let track = app.track();
     let mut totals: BTreeMap<OpId, u64> = BTreeMap::new();
-    for step in &track.steps[track.steps_of(app.cursor.invocation)] {
+    for step in &track.steps()[track.steps_of(app.cursor.invocation)] {
         if let Some(cycles) = step.cycles {
             let total = totals.entry(step.op).or_default();
             *total = total.saturating_add(cycles);

@@ -129,7 +129,6 @@ fn abbreviated(name: &str, width: usize) -> String {
 
 /// Live bytes over the whole model, with the part that is in sight lit.
 pub fn overview(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
-    const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
     let live = &scene.occupancy.live_bytes;
     let peak = u128::from(scene.occupancy.peak_bytes().max(1));
     let window = &grid.window.times;
@@ -147,7 +146,7 @@ pub fn overview(scene: &Scene, grid: &Grid, area: Rect, buf: &mut Buffer) {
         let glyph = if on_cursor {
             "▲"
         } else {
-            LEVELS[level as usize]
+            draw::LOWER_EIGHTHS[1 + level as usize]
         };
         buf[position].set_symbol(glyph).set_style(style);
     }

@@ -9,10 +9,10 @@ use ratatui::style::{Color, Modifier, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::grid::{Canvas, Grid, Owner, SLICES, Shape, Split};
+use crate::draw::LOWER_EIGHTHS;
 use crate::theme::{self, DARK_INK};
 use crate::{Paint, Scene, draw};
 
-const LOWER_EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 /// A label may claim a cell of which its block has this many slices.
 const SLICES_FOR_LABEL: usize = 5;
 
@@ -27,11 +27,10 @@ pub struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn new(scene: &'a Scene<'a>, grid: &'a Grid, blocks: &'a [Block]) -> Self {
-        let faulty = scene.faulty();
         let in_sight = |block: &'a Block| {
             let columns = Some(grid.columns(block.lifetime)).filter(|c| !c.is_empty())?;
             let slices = Some(grid.slices(block)).filter(|slices| !slices.is_empty())?;
-            let wrong = faulty.binary_search(&block.id).is_ok();
+            let wrong = scene.is_marked(block.id);
             let paint = if wrong {
                 Paint::Wrong
             } else {

@@ -5,7 +5,7 @@ mod blocks;
 mod grid;
 mod viewport;
 
-use arenaprobe_runtime::occupancy::Block;
+use arenaprobe_runtime::occupancy::{Block, Occupancy};
 use arenaprobe_runtime::text::grouped;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -28,13 +28,9 @@ pub struct Map<'a> {
     pub head_bytes: u64,
 }
 
-/// The top of an address axis that shows every block of the scene, even one that leaves the head.
-pub fn extent(scene: &Scene) -> u64 {
-    let blocks = scene
-        .occupancy
-        .blocks
-        .iter()
-        .chain(&scene.occupancy.host_blocks);
+/// The top of an address axis that shows every block, even one that leaves the head.
+pub fn extent(occupancy: &Occupancy) -> u64 {
+    let blocks = occupancy.blocks.iter().chain(&occupancy.host_blocks);
     blocks.map(|block| block.padded().end).max().unwrap_or(0)
 }
 
@@ -100,7 +96,7 @@ pub fn legend(scene: &Scene, width: u16) -> Line<'static> {
         ]),
         false => entries.push((Paint::Dead, "dead or not yet written", "not live")),
     }
-    if !scene.faulty().is_empty() {
+    if !scene.occupancy.marked.is_empty() {
         entries.insert(0, (Paint::Wrong, "breaks the plan", "wrong"));
     }
     let entry = |(paint, long, short): (Paint, &str, &str)| {

@@ -1,0 +1,57 @@
+//! What differs between two runs or two models: sizes, places and values.
+
+mod deviation;
+mod layout;
+mod matching;
+mod outputs;
+
+pub use deviation::{Deviation, Unit};
+pub use layout::{Layout, OpChange, OpFigures, Place, TensorChange};
+pub use outputs::{Compared, Outputs, Reference};
+
+use self::matching::Matching;
+use crate::occupancy::Occupancy;
+use crate::values::Values;
+
+/// Side A, then side B.
+pub type Both<T> = [T; 2];
+
+#[derive(Clone, Copy)]
+pub enum Side<'a> {
+    Interpreter(Values<'a>, &'a Occupancy),
+    Reference(&'a Reference),
+}
+
+#[derive(Clone, Debug)]
+pub struct Diff {
+    /// `None` when one side is only reference tensors.
+    pub layout: Option<Layout>,
+    /// `None` unless both sides have values.
+    pub outputs: Option<Outputs>,
+}
+
+impl Diff {
+    /// See [`Deviation::between`] for `tolerance`.
+    pub fn new(sides: Both<Side>, tolerance: Option<f64>) -> Self {
+        let (layout, outputs) = match sides {
+            [Side::Interpreter(a, in_a), Side::Interpreter(b, in_b)] => {
+                let matching = Matching::new(&a.interpreter.model, &b.interpreter.model);
+                let layout = Layout::new([a, b], [in_a, in_b], &matching);
+                (Some(layout), Outputs::of_runs([a, b], &matching, tolerance))
+            }
+            [Side::Interpreter(run, _), Side::Reference(reference)] => {
+                (None, Outputs::against(run, reference, false, tolerance))
+            }
+            [Side::Reference(reference), Side::Interpreter(run, _)] => {
+                (None, Outputs::against(run, reference, true, tolerance))
+            }
+            [Side::Reference(_), Side::Reference(_)] => (None, None),
+        };
+        Self { layout, outputs }
+    }
+
+    pub fn is_same(&self) -> bool {
+        self.layout.as_ref().is_none_or(Layout::is_same)
+            && self.outputs.as_ref().is_none_or(Outputs::is_same)
+    }
+}

@@ -1,0 +1,109 @@
+//! `arenaprobe export`: tensors' values as NumPy files.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use arenaprobe_runtime::ids::BufferId;
+use arenaprobe_runtime::text::counted;
+use arenaprobe_runtime::values::{Array, TensorNames, Values};
+use color_eyre::Result;
+use color_eyre::eyre::{bail, ensure, eyre};
+
+use super::Outcome;
+use crate::numpy;
+use crate::output::{self, OutputFile};
+use crate::source::SourceArgs;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+
+    /// The file to write: .npy for one tensor, .npz for any number
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// A tensor by number or name; may be repeated [default: all that have valid values]
+    #[arg(long, value_name = "T34|NAME")]
+    tensor: Vec<String>,
+
+    /// Which Invoke() of a recording, from 1 [default: its first]
+    #[arg(long, value_name = "N")]
+    invocation: Option<NonZeroUsize>,
+
+    /// Write real values as float32, in place of the stored integers
+    #[arg(long)]
+    dequantize: bool,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let opened = args.source.open()?;
+    let file = OutputFile::new(&args.output, &opened.paths)?;
+    let values = opened.values()?;
+    let invocation = chosen_invocation(values, args.invocation)?;
+    let arrays = match &args.tensor[..] {
+        [] => values.all_results(invocation),
+        names => named(values, invocation, names)?,
+    };
+    ensure!(
+        !arrays.is_empty(),
+        "no tensor has values here; make a recording with `arenaprobe record` and export that"
+    );
+    numpy::save(&file, &arrays, args.dequantize)?;
+    output::print(&format!(
+        "Wrote {} to {}.\n{}",
+        counted(arrays.len(), "tensor"),
+        args.output.display(),
+        caveat(values)
+    ))?;
+    Ok(Outcome::Healthy)
+}
+
+fn chosen_invocation(values: Values, wanted: Option<NonZeroUsize>) -> Result<usize> {
+    let steps = values.history.map_or(&[][..], |history| &history.steps);
+    match (
+        wanted.map(|number| number.get() - 1),
+        steps.first().zip(steps.last()),
+    ) {
+        (None, ends) => Ok(ends.map_or(0, |(first, _)| first.invocation)),
+        (Some(invocation), _) if !values.steps_of(invocation).is_empty() => Ok(invocation),
+        (Some(_), Some((first, last))) => {
+            bail!(
+                "the recording has no such Invoke(); choose one from {} to {}",
+                first.invocation + 1,
+                last.invocation + 1
+            )
+        }
+        (Some(_), None) => {
+            bail!("--invocation needs a recording with steps; make one with `arenaprobe record`")
+        }
+    }
+}
+
+fn named(values: Values, invocation: usize, wanted: &[String]) -> Result<Vec<(BufferId, Array)>> {
+    let (names, result) = (
+        TensorNames::of(&values.interpreter.model),
+        values.results(invocation),
+    );
+    let mut arrays = BTreeMap::new();
+    for name in wanted {
+        let Some(id) = names.find(name) else {
+            bail!(
+                "the model has no tensor {name}, or more than one; `arenaprobe report` lists their numbers"
+            );
+        };
+        let array = result(id).map_err(|why| eyre!("{id} has no values: {why}"))?;
+        arrays.insert(BufferId::Tensor(id), array);
+    }
+    Ok(arrays.into_iter().collect())
+}
+
+fn caveat(values: Values) -> &'static str {
+    match &values.interpreter.target {
+        Some(target) if values.history.is_none() && target.current_op.is_none() => {
+            "They are as they lay in memory, and so are results only if an Invoke() had finished.\n"
+        }
+        _ => "",
+    }
+}

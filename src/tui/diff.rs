@@ -1,0 +1,350 @@
+//! The screen of `arenaprobe diff --tui`.
+
+use arenaprobe_runtime::diff::{Compared, Deviation, Side};
+use arenaprobe_runtime::ids::BufferId;
+use arenaprobe_runtime::model::ElementType;
+use arenaprobe_runtime::occupancy::States;
+use arenaprobe_runtime::values::{Array, Planes, Statistics};
+use arenaprobe_widgets::diff::{Sheet, explanation, values_verdict};
+use arenaprobe_widgets::draw::{self, take_bottom, take_top};
+use arenaprobe_widgets::map::{Map, Viewport, extent};
+use arenaprobe_widgets::table::Scroll;
+use arenaprobe_widgets::values::{Palette, Picture};
+use arenaprobe_widgets::{Paint, Scene, Theme, theme};
+use crossterm::event::KeyCode::{self, BackTab, Char, Down, PageDown, PageUp, Tab, Up};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{StatefulWidget, Widget};
+
+use super::keymap::{self, Binding, Group, Keymap};
+use super::views::Move;
+use super::{Screen, header};
+use crate::diff::{Comparison, File};
+
+type Keys = Binding<DiffApp>;
+
+#[rustfmt::skip]
+const KEYS: Keymap<DiffApp> = Keymap(&[Group {
+    title: "Keys",
+    active: |_| true,
+    bindings: &[
+        Keys::new(&[(Up, |app| app.navigate(Move::Up)), (Down, |app| app.navigate(Move::Down))], "select a row").hint(1, "select"),
+        Keys::new(&[(PageUp, |app| app.navigate(Move::PageUp)), (PageDown, |app| app.navigate(Move::PageDown))], "a page up, down"),
+        Keys::new(&[(Char('g'), |app| app.navigate(Move::First)), (Char('G'), |app| app.navigate(Move::Last))], "first, last"),
+        Keys::new(&[(Char('n'), |app| app.pages[app.shown].next_difference())], "the next row that differs").hint(1, "next difference"),
+        Keys::new(&[(Char('+'), |app| app.zoom(true)), (Char('-'), |app| app.zoom(false))], "zoom the maps in, out").hint(3, "zoom"),
+        Keys::new(&[(Tab, |app| app.turn(1)), (BackTab, |app| app.turn(app.pages.len() - 1))], "next, previous view").hint(2, "view"),
+        Keys::new(&[(Char('?'), |app| app.help = Some(0))], "this help").hint(0, "help"),
+        Keys::new(&[(Char('q'), |app| app.done = true)], "quit; so does Ctrl-C").hint(0, "quit"),
+    ],
+}]);
+
+const INTRODUCTION: &str = "\
+A row marked ≠ differs, and \"16 -> 32\" is A's figure, then B's. Below the rows
+are the two maps at that op or tensor, or the channel that differs most.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    Values,
+    Ops,
+    Tensors,
+}
+
+struct Page {
+    subject: Subject,
+    title: &'static str,
+    sheet: Sheet,
+    row: usize,
+    scroll: Scroll,
+}
+
+impl Page {
+    fn new(subject: Subject, title: &'static str, sheet: Sheet) -> Self {
+        let row = sheet.rows.iter().position(|row| row.differs).unwrap_or(0);
+        Self {
+            subject,
+            title,
+            sheet,
+            row,
+            scroll: Scroll::default(),
+        }
+    }
+
+    fn next_difference(&mut self) {
+        let rows = &self.sheet.rows;
+        let mut later = (self.row + 1..rows.len()).chain(0..self.row);
+        self.row = later.find(|row| rows[*row].differs).unwrap_or(self.row);
+    }
+}
+
+pub struct DiffApp {
+    theme: Theme,
+    comparison: Comparison,
+    /// At least one.
+    pages: Vec<Page>,
+    shown: usize,
+    viewports: [Viewport; 2],
+    help: Option<usize>,
+    done: bool,
+}
+
+impl DiffApp {
+    pub fn new(theme: Theme, mut comparison: Comparison) -> Self {
+        let mut pages = Vec::new();
+        if let Some(values) = &comparison.diff.outputs {
+            pages.push(Page::new(Subject::Values, "Values", Sheet::values(values)));
+        }
+        if let Some(layout) = &comparison.diff.layout {
+            pages.push(Page::new(Subject::Ops, "Ops", Sheet::ops(layout)));
+            pages.push(Page::new(
+                Subject::Tensors,
+                "Tensors",
+                Sheet::tensors(layout),
+            ));
+            for (side, file) in comparison.files.iter_mut().enumerate() {
+                if let File::Interpreter(_, occupancy) = file {
+                    let changed = layout
+                        .tensors
+                        .iter()
+                        .filter_map(|tensor| tensor.sides[side]);
+                    occupancy.marked = changed.map(|place| BufferId::Tensor(place.id)).collect();
+                    occupancy.marked.sort_unstable();
+                }
+            }
+        }
+        let shown = pages
+            .iter()
+            .position(|page| page.sheet.rows.iter().any(|row| row.differs));
+        Self {
+            theme,
+            comparison,
+            pages,
+            shown: shown.unwrap_or(0),
+            viewports: Default::default(),
+            help: None,
+            done: false,
+        }
+    }
+
+    fn navigate(&mut self, step: Move) {
+        let page = &mut self.pages[self.shown];
+        page.row = step.apply(page.row, page.sheet.rows.len(), 10);
+    }
+
+    fn turn(&mut self, by: usize) {
+        self.shown = (self.shown + by) % self.pages.len();
+    }
+
+    fn zoom(&mut self, inwards: bool) {
+        self.viewports
+            .iter_mut()
+            .for_each(|viewport| viewport.zoom_addresses(inwards));
+    }
+
+    fn draw_header(&self, area: &mut Rect, buf: &mut Buffer) {
+        let Comparison { names, diff, .. } = &self.comparison;
+        let titles = self.pages.iter().map(|page| (page.title, theme::PLAIN));
+        let tabs = header::tabs(titles, self.shown, false);
+        let room = usize::from(area.width).saturating_sub(tabs.width() + 8) / 2;
+        let file = |(letter, name): (&'static str, &String)| {
+            [
+                Span::styled(letter, theme::STRONG),
+                Span::styled(draw::ending(name, room), theme::DIM),
+            ]
+        };
+        let files = ["A ", "  B "]
+            .into_iter()
+            .zip(names)
+            .flat_map(file)
+            .collect();
+        draw::ends(tabs, files, take_top(area, 1), buf);
+        if let Some(layout) = &diff.layout {
+            draw::line(
+                arenaprobe_widgets::diff::sizes_line(layout, area.width),
+                take_top(area, 1),
+                buf,
+            );
+        }
+        if let Some((verdict, style)) = diff.outputs.as_ref().map(values_verdict) {
+            for line in draw::wrapped(&verdict, area.width) {
+                draw::line(Line::styled(line, style), take_top(area, 1), buf);
+            }
+        }
+    }
+
+    fn draw_page(&mut self, mut area: Rect, buf: &mut Buffer) {
+        let page = &mut self.pages[self.shown];
+        let differing = page.sheet.rows.iter().filter(|row| row.differs).count();
+        let rows = draw::cells(page.sheet.rows.len() + 2)
+            .min(area.height * 2 / 5)
+            .max(4);
+        let list = draw::heading(
+            page.title,
+            &format!("{differing} with a difference"),
+            take_top(&mut area, rows),
+            buf,
+        );
+        page.sheet
+            .render(self.theme, Some(page.row), list, buf, &mut page.scroll);
+        let values = self
+            .comparison
+            .diff
+            .outputs
+            .iter()
+            .flat_map(|it| it.inputs.iter().chain(&it.outputs));
+        match (page.subject, { values }.nth(page.row)) {
+            (Subject::Values, Some(compared)) => pictures(self.theme, compared, area, buf),
+            (Subject::Values, None) => {}
+            _ => self.draw_maps(area, buf),
+        }
+    }
+
+    fn draw_maps(&mut self, mut area: Rect, buf: &mut Buffer) {
+        let Comparison { files, diff, .. } = &self.comparison;
+        let (Some(layout), page) = (&diff.layout, &self.pages[self.shown]) else {
+            return;
+        };
+        let legend = vec![
+            self.theme.swatch(Paint::Wrong, 2),
+            Span::styled(" another place or size", theme::DIM),
+        ];
+        draw::line(legend, take_bottom(&mut area, 1), buf);
+        let sides = files.iter().filter_map(|file| match file.side() {
+            Ok(Side::Interpreter(values, occupancy)) => Some((values.interpreter, occupancy)),
+            _ => None,
+        });
+        let head_bytes = sides
+            .clone()
+            .map(|(_, occupancy)| extent(occupancy))
+            .max()
+            .unwrap_or(0);
+        let halves: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
+            .spacing(2)
+            .areas(area);
+        for (side, (interpreter, occupancy)) in sides.enumerate() {
+            let tensor = layout
+                .tensors
+                .get(page.row)
+                .filter(|_| page.subject == Subject::Tensors);
+            let block = tensor.and_then(|it| occupancy.block(BufferId::Tensor(it.sides[side]?.id)));
+            let op = layout
+                .ops
+                .get(page.row)
+                .filter(|_| page.subject == Subject::Ops);
+            let op_time = op.and_then(|op| occupancy.time_of(op.sides[side]?.id));
+            let time = block
+                .map(|block| block.lifetime.first)
+                .or(op_time)
+                .unwrap_or(occupancy.peak);
+            let states = &States::after(interpreter, occupancy, 0..=time);
+            let selected = block.map(|block| block.index);
+            let scene = Scene {
+                theme: self.theme,
+                interpreter,
+                occupancy,
+                states,
+                time,
+                selected,
+                pinned: true,
+            };
+            let note = format!("head {}", draw::bytes(interpreter.head_bytes()));
+            let inner = draw::heading(["A", "B"][side], &note, halves[side], buf);
+            Map {
+                scene,
+                blocks: &occupancy.blocks,
+                head_bytes,
+            }
+            .render(inner, buf, &mut self.viewports[side]);
+        }
+    }
+}
+
+/// A, B and their distance, for the channel that holds the largest difference.
+fn pictures(theme: Theme, compared: &Compared, mut area: Rect, buf: &mut Buffer) {
+    let words = draw::wrapped(
+        &format!("{}: {}.", compared.tensor, explanation(compared)),
+        area.width,
+    );
+    let below = take_bottom(&mut area, draw::cells(words.len()));
+    words
+        .into_iter()
+        .zip(below.rows())
+        .for_each(|(line, row)| draw::line(line, row, buf));
+    let arrays = compared.arrays.each_ref();
+    let Some(deviation) = compared.deviation.filter(|_| !arrays[0].is_empty()) else {
+        return;
+    };
+    let distances =
+        (0..arrays[0].len()).flat_map(|index| Deviation::at(arrays, index).to_le_bytes());
+    let distances = Array::new(
+        ElementType::FLOAT64,
+        arrays[0].shape().to_vec(),
+        distances.collect(),
+    );
+    let spreads = arrays.map(|array| Statistics::of(array).real);
+    let shared = spreads
+        .iter()
+        .flatten()
+        .map(|it| (it.min, it.max))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let (low, high) = shared.unwrap_or_default();
+    let thirds: [Rect; 3] = Layout::horizontal([Constraint::Fill(1); 3])
+        .spacing(1)
+        .areas(area);
+    let panels = [
+        ("A", Some(arrays[0]), low..=high),
+        ("B", Some(arrays[1]), low..=high),
+        (
+            "Distance",
+            distances.as_ref(),
+            0.0..=deviation.largest.min(f64::MAX),
+        ),
+    ];
+    for ((title, array, range), place) in panels.into_iter().zip(thirds) {
+        let Some(array) = array else { continue };
+        let planes = Planes::of(array.shape());
+        let plane = planes.plane_of(deviation.worst);
+        let note = if planes.count() > 1 {
+            format!("channel {plane}")
+        } else {
+            String::new()
+        };
+        let inner = draw::heading(title, &note, place, buf);
+        Picture {
+            theme,
+            array,
+            range,
+            palette: Palette::Heat,
+            plane,
+            alone: true,
+        }
+        .render(inner, buf);
+    }
+}
+
+impl Screen for DiffApp {
+    fn draw(&mut self, buf: &mut Buffer) {
+        let mut area = buf.area;
+        let bottom = take_bottom(&mut area, 1);
+        self.draw_header(&mut area, buf);
+        match &mut self.help {
+            Some(top) => KEYS.draw_help(INTRODUCTION, top, area, buf),
+            None => self.draw_page(area, buf),
+        }
+        draw::line(KEYS.hints(self, bottom.width), bottom, buf);
+        self.theme.finish(buf);
+    }
+
+    fn press(&mut self, key: KeyCode) {
+        if let Some(top) = self.help.filter(|_| key != Char('q')) {
+            self.help = keymap::scroll_help(top, key);
+        } else if let Some(action) = KEYS.action(self, key) {
+            action(self);
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        self.done
+    }
+}

@@ -1,0 +1,406 @@
+//! The Values view: what the selected tensor holds at the cursor.
+
+use arenaprobe_runtime::ids::{BufferId, TensorId};
+use arenaprobe_runtime::occupancy::State;
+use arenaprobe_runtime::snapshot::Allocation;
+use arenaprobe_runtime::values::{Absence, Array, Contents, Origin, Planes, Statistics, Values};
+use arenaprobe_widgets::details::Details;
+use arenaprobe_widgets::draw::{self, take_left, take_top};
+use arenaprobe_widgets::table::Scroll;
+use arenaprobe_widgets::values::{Hex, Numbers, Palette, Picture, Summary, real, sparkline};
+use arenaprobe_widgets::{Scene, theme};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{StatefulWidget, Widget};
+
+use super::{Move, map};
+use crate::tui::App;
+
+#[derive(Default)]
+pub struct Panel {
+    /// A position in `FORMS`.
+    form: usize,
+    plane: usize,
+    pub alone: bool,
+    scroll: Scroll,
+    page: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Picture,
+    Raw,
+    Real,
+    Hex,
+}
+
+const FORMS: [(Form, &str); 4] = [
+    (Form::Picture, "picture"),
+    (Form::Raw, "raw"),
+    (Form::Real, "real"),
+    (Form::Hex, "hex"),
+];
+
+impl Panel {
+    pub fn next_form(&mut self) {
+        (self.form, self.scroll) = ((self.form + 1) % FORMS.len(), Scroll::default());
+    }
+
+    pub fn turn_channel(&mut self, by: isize) {
+        self.plane = self.plane.saturating_add_signed(by);
+    }
+
+    pub fn is_dequantised(&self) -> bool {
+        FORMS[self.form].0 == Form::Real
+    }
+}
+
+impl App {
+    pub(in crate::tui) fn values(&self) -> Option<Values<'_>> {
+        Some(Values {
+            interpreter: self.interpreter()?,
+            memory: &self.opened.memory,
+            history: self.history(),
+        })
+    }
+
+    /// What the selected buffer holds at the cursor, or last held when it is dead.
+    pub(in crate::tui) fn selected_contents(&self) -> Result<Contents, Absence> {
+        let (scene, values) = self.scene().zip(self.values()).ok_or(Absence::NoTarget)?;
+        let (index, buffer) = scene
+            .selected
+            .zip(scene.selected_buffer())
+            .ok_or(Absence::NoStorage)?;
+        let steps = values.steps_of(self.cursor.invocation).start..self.cursor.position;
+        let last_valid = values.last_valid(buffer, steps.clone())?;
+        let last_step = self
+            .track()
+            .steps()
+            .get(steps.clone())
+            .and_then(<[_]>::last);
+        match scene.states.of(index) {
+            // The guard reads all of the arena, and so shows damage by an op that does not use it.
+            State::Live
+                if self.cursor.ran && last_step.is_some_and(|step| step.violations.is_some()) =>
+            {
+                values.at(buffer, steps.end)
+            }
+            State::NotYetWritten if values.history.is_some() => Err(Absence::NotWritten),
+            _ => Ok(last_valid),
+        }
+    }
+}
+
+pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
+    let bar = take_top(&mut area, 1);
+    draw::heading("Values", "", bar, buf);
+    let mut choices = bar;
+    take_left(&mut choices, 9);
+    draw::ends(operands_line(&scene), forms_line(panel), choices, buf);
+    draw::line(
+        Details(scene).identity(area.width),
+        take_top(&mut area, 1),
+        buf,
+    );
+    let contents = match app.selected_contents() {
+        Ok(contents) if !contents.array.is_empty() => contents,
+        Ok(_) => return absent(app, Absence::NoStorage, area, buf),
+        Err(absence) => return absent(app, absence, area, buf),
+    };
+    let mut row = take_top(&mut area, 1);
+    take_left(&mut row, 3);
+    let parts = [
+        Some(provenance(app, &scene, contents.origin)),
+        trend(app, &scene),
+    ];
+    draw::line(
+        draw::fitting(parts.into_iter().flatten().collect(), "  ", row.width),
+        row,
+        buf,
+    );
+    let gap = (area.height > 20).into();
+    take_top(&mut area, gap);
+    body(&scene, &contents, panel, area, buf);
+}
+
+fn body(scene: &Scene, contents: &Contents, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
+    let array = &contents.array;
+    let statistics = &Statistics::of(array);
+    panel.plane = panel.plane.min(Planes::of(array.shape()).count() - 1);
+    panel.page = area.height.into();
+    if area.width >= 2 * Summary::WIDTH + 8 {
+        let width = area.width - Summary::WIDTH - 2;
+        let main = take_left(&mut area, width);
+        take_left(&mut area, 2);
+        Summary {
+            array,
+            statistics,
+            plane: panel.plane,
+        }
+        .render(area, buf);
+        area = main;
+    }
+    match FORMS[panel.form].0 {
+        Form::Picture => picture(scene, array, statistics, panel).render(area, buf),
+        Form::Raw | Form::Real => {
+            Numbers {
+                array,
+                dequantised: panel.is_dequantised(),
+            }
+            .render(area, buf, &mut panel.scroll);
+        }
+        Form::Hex => {
+            let own = |_: &_| !matches!(contents.origin, Origin::Through(_));
+            let address = scene
+                .selected_buffer()
+                .and_then(|buffer| buffer.address)
+                .filter(own);
+            Hex {
+                bytes: array.bytes(),
+                address,
+            }
+            .render(area, buf, &mut panel.scroll);
+        }
+    }
+}
+
+fn picture<'a>(
+    scene: &Scene,
+    array: &'a Array,
+    statistics: &Statistics,
+    panel: &Panel,
+) -> Picture<'a> {
+    let is_input = scene
+        .selected_buffer()
+        .is_some_and(|buffer| scene.port(buffer.id) == Some("input"));
+    let is_image = matches!(array.shape(), [1, _, _, 1 | 3] | [1, _, _]);
+    Picture {
+        theme: scene.theme,
+        array,
+        range: statistics.real.map_or(0.0..=0.0, |spread| spread.range()),
+        palette: if is_input && is_image {
+            Palette::Photo
+        } else {
+            Palette::Heat
+        },
+        plane: panel.plane,
+        alone: panel.alone,
+    }
+}
+
+fn absent(app: &App, absence: Absence, area: Rect, buf: &mut Buffer) {
+    let advice = match absence {
+        Absence::NotWritten if app.is_live() => {
+            "\nn runs the next op, and u runs until the cursor."
+        }
+        Absence::NoTarget => "\n↑ and ↓ select this op's weights.",
+        _ => "",
+    };
+    let text = format!("{}.{advice}", draw::capitalised(&absence.to_string()));
+    draw::notice(
+        Line::styled("No values here", theme::STRONG),
+        &text,
+        area,
+        buf,
+    );
+}
+
+/// Where the bytes come from, and how far they can be trusted.
+fn provenance(app: &App, scene: &Scene, origin: Origin) -> Line<'static> {
+    let state = scene
+        .selected
+        .map_or(State::Unplaced, |index| scene.states.of(index));
+    let when = match origin {
+        Origin::Model => return Line::styled("constant, from the model", theme::DIM),
+        Origin::Memory => return in_memory(app, scene),
+        Origin::Through(op) => format!("as op {op} last read or assigned the variable"),
+        Origin::Application => "as the application wrote it".to_owned(),
+        Origin::After(op) => format!("as read after op {op}"),
+    };
+    match state {
+        State::Overwritten { by, time } => Line::from(vec![
+            Span::styled(
+                format!("{} overwrote it with {by}", scene.moment(time)),
+                theme::WARNING,
+            ),
+            Span::styled(format!("; last valid, {when}"), theme::DIM),
+        ]),
+        State::Dead => Line::styled(format!("dead; last valid, {when}"), theme::DIM),
+        _ => Line::styled(when, theme::DIM),
+    }
+}
+
+/// A dump has no history, so its bytes are this tensor's only if it was taken at the right time.
+fn in_memory(app: &App, scene: &Scene) -> Line<'static> {
+    let Some(block) = scene
+        .selected_buffer()
+        .and_then(|buffer| scene.occupancy.block(buffer.id))
+    else {
+        return Line::styled("as it lay in memory", theme::DIM);
+    };
+    let born = block.lifetime.first;
+    let reuse = scene
+        .occupancy
+        .reusers(block.id)
+        .first()
+        .map(|next| (next.id, next.lifetime.first));
+    let running = app.running_time();
+    let (text, style) = match (running, reuse) {
+        (Some(now), _) if now < born => (
+            "not written yet when memory was read: these bytes are stale".to_owned(),
+            theme::WARNING,
+        ),
+        (Some(now), Some((by, time))) if time <= now => (
+            format!(
+                "{} overwrote it with {by}: these bytes are not its own",
+                scene.moment(time)
+            ),
+            theme::WARNING,
+        ),
+        (Some(now), _) if now == born => (
+            "its op was running: it may be half written".to_owned(),
+            theme::WARNING,
+        ),
+        (Some(_), _) => ("as it lay in memory, intact".to_owned(), theme::DIM),
+        (None, Some((by, time))) => {
+            let (from, to) = (scene.tick(born), scene.tick(time));
+            (
+                format!(
+                    "valid only if memory was read between ops {from} and {to}, when {by} takes its bytes"
+                ),
+                theme::WARNING,
+            )
+        }
+        (None, None) => (
+            format!(
+                "as it lay in memory; valid if {} had run",
+                scene.moment(born)
+            ),
+            theme::DIM,
+        ),
+    };
+    Line::styled(text, style)
+}
+
+/// How a variable's mean has moved over the last Invoke() calls.
+fn trend(app: &App, scene: &Scene) -> Option<Line<'static>> {
+    const MOST: usize = 16;
+    let (values, buffer) = (app.values()?, scene.selected_buffer()?);
+    matches!(
+        buffer.allocation,
+        Allocation::Variable | Allocation::Resource
+    )
+    .then_some(())?;
+    let now = app.cursor.invocation;
+    let mean = |invocation: usize| {
+        let steps = Some(values.steps_of(invocation)).filter(|steps| !steps.is_empty())?;
+        let so_far = steps.start..steps.end.min(app.cursor.position);
+        Some(
+            Statistics::of(&values.last_valid(buffer, so_far).ok()?.array)
+                .real?
+                .mean,
+        )
+    };
+    let means: Vec<f64> = (now.saturating_sub(MOST - 1)..=now)
+        .filter_map(mean)
+        .collect();
+    let [first, .., last] = means[..] else {
+        return None;
+    };
+    Some(Line::from(vec![
+        Span::styled(format!("mean by Invoke() {} ", real(first)), theme::DIM),
+        sparkline(&means),
+        Span::styled(format!(" {}", real(last)), theme::DIM),
+    ]))
+}
+
+/// The cursor's op's inputs, then its outputs and scratch, as positions in the interpreter's buffers.
+fn operands(scene: &Scene) -> (Vec<usize>, Vec<usize>) {
+    let buffers = &scene.interpreter.buffers;
+    let Some((id, op)) = scene.op_at(scene.time) else {
+        return (
+            Vec::new(),
+            scene
+                .occupancy
+                .live_at(scene.time)
+                .iter()
+                .map(|block| block.index)
+                .collect(),
+        );
+    };
+    let position = |index: &usize| {
+        let tensor = BufferId::Tensor(TensorId {
+            subgraph: id.subgraph,
+            index: *index,
+        });
+        buffers
+            .binary_search_by_key(&tensor, |buffer| buffer.id)
+            .ok()
+    };
+    let scratch = (0..buffers.len()).filter(|at| buffers[*at].owner == Some(id));
+    let mut seen = std::collections::BTreeSet::new();
+    let inputs = op
+        .inputs
+        .iter()
+        .flatten()
+        .filter_map(position)
+        .filter(|at| seen.insert(*at));
+    (
+        inputs.collect(),
+        op.outputs
+            .iter()
+            .filter_map(position)
+            .chain(scratch)
+            .collect(),
+    )
+}
+
+fn operands_line(scene: &Scene) -> Line<'static> {
+    let (inputs, outputs) = operands(scene);
+    let name = |index: &usize| {
+        let style = if scene.selected == Some(*index) {
+            theme::ACCENT.reversed()
+        } else {
+            theme::PLAIN
+        };
+        [
+            Span::styled(scene.interpreter.buffers[*index].id.to_string(), style),
+            Span::raw(" "),
+        ]
+    };
+    let mut line: Line = inputs.iter().flat_map(name).collect();
+    line.push_span(Span::styled("→ ", theme::DIM));
+    line.extend(outputs.iter().flat_map(name));
+    line
+}
+
+fn forms_line(panel: &Panel) -> Line<'static> {
+    let form = |(index, (_, name)): (usize, &(Form, &str))| {
+        let style = if index == panel.form {
+            theme::ACCENT.reversed()
+        } else {
+            theme::DIM
+        };
+        Span::styled(format!(" {name} "), style)
+    };
+    FORMS.iter().enumerate().map(form).collect()
+}
+
+pub fn navigate(app: &mut App, step: Move) {
+    let panel = &mut app.panels.values;
+    match (step, FORMS[panel.form].0) {
+        (Move::Up | Move::Down, _) => select_operand(app, step),
+        (Move::PageUp, Form::Picture) => panel.turn_channel(-8),
+        (Move::PageDown, Form::Picture) => panel.turn_channel(8),
+        (_, Form::Picture) => map::navigate(app, step),
+        _ => panel.scroll.top = step.apply(panel.scroll.top, usize::MAX, panel.page),
+    }
+}
+
+fn select_operand(app: &mut App, step: Move) {
+    let Some(scene) = app.scene() else { return };
+    let (mut all, outputs) = operands(&scene);
+    all.extend(outputs);
+    app.select_next(all, step == Move::Up);
+}

@@ -1,0 +1,347 @@
+//! The words and the tables of a comparison, which the text and the screen share.
+
+use arenaprobe_runtime::diff::{
+    Both, Compared, Deviation, Layout, OpChange, Outputs, TensorChange, Unit,
+};
+use arenaprobe_runtime::text::{counted, grouped};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use crate::details::labelled;
+use crate::table::{Column, Scroll, Table};
+use crate::values::{coordinates, element, real};
+use crate::{Theme, draw, theme};
+
+const LONGEST_NAME: usize = 40;
+
+/// Rows of text under titles.
+#[derive(Clone, Debug, Default)]
+pub struct Sheet {
+    /// Each with whether its column holds numbers.
+    titles: Vec<(&'static str, bool)>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    cells: Vec<String>,
+    pub differs: bool,
+}
+
+impl Sheet {
+    pub fn sizes(layout: &Layout) -> Self {
+        let known = layout
+            .sizes()
+            .into_iter()
+            .filter(|(_, figures)| *figures != [None, None]);
+        let row = |(name, figures): (&str, Both<Option<u64>>)| {
+            let [a, b] = figures.map(figure);
+            let change = change(figures);
+            Row {
+                differs: !change.is_empty(),
+                cells: vec![name.to_owned(), a, b, change],
+            }
+        };
+        Self {
+            titles: vec![("bytes", false), ("A", true), ("B", true), ("change", true)],
+            rows: known.map(row).collect(),
+        }
+    }
+
+    pub fn ops(layout: &Layout) -> Self {
+        let row = |op: &OpChange| {
+            let shown = |pick| match op.sides {
+                [Some(_), Some(_)] => pair(op.figure(pick).map(figure)),
+                _ => figure(op.figure(pick).into_iter().flatten().next()),
+            };
+            let ids = pair(
+                op.sides
+                    .map(|side| side.map_or("none".to_owned(), |op| op.id.to_string())),
+            );
+            let cells = vec![
+                ids,
+                op.name.clone(),
+                shown(|op| op.live_bytes),
+                shown(|op| op.scratch_bytes),
+                shown(|op| op.tail_bytes),
+            ];
+            Row {
+                cells,
+                differs: !op.is_same(),
+            }
+        };
+        let mut titles = vec![
+            ("op", true),
+            ("type", false),
+            ("live in head", true),
+            ("scratch", true),
+            ("tail", true),
+        ];
+        if layout
+            .ops
+            .iter()
+            .all(|op| op.figure(|op| op.tail_bytes) == [None, None])
+        {
+            titles.pop();
+        }
+        Self {
+            titles,
+            rows: layout.ops.iter().map(row).collect(),
+        }
+    }
+
+    pub fn tensors(layout: &Layout) -> Self {
+        let row = |tensor: &TensorChange| {
+            let shown =
+                |pick: &dyn Fn(&arenaprobe_runtime::diff::Place) -> String| match &tensor.sides {
+                    [Some(a), Some(b)] => pair([pick(a), pick(b)]),
+                    sides => sides.iter().flatten().map(pick).collect(),
+                };
+            let cells = vec![
+                shown(&|place| place.id.to_string()),
+                tensor.kind().unwrap_or_default().to_owned(),
+                shown(&|place| place.offset.map_or("tail".to_owned(), grouped)),
+                shown(&|place| figure(place.bytes)),
+                draw::ending(&tensor.name, LONGEST_NAME),
+            ];
+            Row {
+                cells,
+                differs: true,
+            }
+        };
+        Self {
+            titles: vec![
+                ("tensor", false),
+                ("change", false),
+                ("offset", true),
+                ("bytes", true),
+                ("name", false),
+            ],
+            rows: layout.tensors.iter().map(row).collect(),
+        }
+    }
+
+    /// The inputs, then the outputs.
+    pub fn values(values: &Outputs) -> Self {
+        let row = |compared: &Compared| {
+            let (op, name) = match &compared.op {
+                Some((id, name)) => (id.to_string(), name.clone()),
+                None => ("in".to_owned(), "(input)".to_owned()),
+            };
+            let length = grouped(compared.arrays[0].len() as u64);
+            let (count, largest) = match compared.deviation {
+                Some(it) => (
+                    format!("{} of {length}", grouped(it.beyond as u64)),
+                    distance(it),
+                ),
+                None => ("other size".to_owned(), String::new()),
+            };
+            Row {
+                cells: vec![op, name, compared.tensor.to_string(), count, largest],
+                differs: compared.differs(),
+            }
+        };
+        Self {
+            titles: vec![
+                ("op", true),
+                ("type", false),
+                ("tensor", false),
+                ("values that differ", true),
+                ("by at most", true),
+            ],
+            rows: values
+                .inputs
+                .iter()
+                .chain(&values.outputs)
+                .map(row)
+                .collect(),
+        }
+    }
+
+    fn width(&self, column: usize) -> usize {
+        let cells = self.rows.iter().map(|row| row.cells[column].width());
+        cells
+            .chain([self.titles[column].0.len()])
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// As plain text, indented.
+    pub fn lines(&self) -> Vec<String> {
+        let widths: Vec<usize> = (0..self.titles.len())
+            .map(|column| self.width(column))
+            .collect();
+        let line =
+            |cells: Vec<&str>| {
+                let padded = cells.iter().zip(&widths).zip(&self.titles).map(
+                    |((cell, width), (_, numeric))| {
+                        let padding = " ".repeat(width - cell.width());
+                        if *numeric {
+                            format!("  {padding}{cell}")
+                        } else {
+                            format!("  {cell}{padding}")
+                        }
+                    },
+                );
+                padded.collect::<String>().trim_end().to_owned()
+            };
+        let titles = self.titles.iter().map(|(title, _)| *title).collect();
+        let rows = self
+            .rows
+            .iter()
+            .map(|row| row.cells.iter().map(String::as_str).collect());
+        std::iter::once(titles).chain(rows).map(line).collect()
+    }
+
+    pub fn render(
+        &self,
+        theme: Theme,
+        selected: Option<usize>,
+        area: Rect,
+        buf: &mut Buffer,
+        scroll: &mut Scroll,
+    ) {
+        let column = |(index, (title, numeric)): (usize, &(&str, bool))| {
+            let width = self.width(index);
+            let column = match numeric {
+                true => Column::right(Some(index), *title, width + 1),
+                false => Column::left(Some(index), *title, width.min(12)).growing_to(width),
+            };
+            column.rank(index as u8)
+        };
+        let mark = std::iter::once(Column::left(None, "", 1));
+        let columns = mark
+            .chain(self.titles.iter().enumerate().map(column))
+            .collect();
+        let table = Table {
+            theme,
+            columns,
+            rows: self.rows.len(),
+            selected,
+        };
+        table.render(area, buf, scroll, |row, column, _| {
+            match (&self.rows[row], column) {
+                (Row { differs: true, .. }, None) => Line::styled("≠", theme::WARNING),
+                (_, None) => Line::default(),
+                (row, Some(column)) => Line::styled(
+                    &row.cells[column],
+                    if row.differs {
+                        theme::PLAIN
+                    } else {
+                        theme::DIM
+                    },
+                ),
+            }
+        });
+    }
+}
+
+/// The totals on one line, those that differ first.
+pub fn sizes_line(layout: &Layout, width: u16) -> Line<'static> {
+    let mut sizes = layout.sizes();
+    sizes.sort_by_key(|(_, figures)| change(*figures).is_empty());
+    let part = |(name, figures): (&str, Both<Option<u64>>)| {
+        let mut part = labelled(name, pair(figures.map(figure)));
+        if !change(figures).is_empty() {
+            part.push_span(Span::styled(
+                format!(" ({})", change(figures)),
+                theme::WARNING,
+            ));
+        }
+        part
+    };
+    let known = sizes
+        .into_iter()
+        .filter(|(_, figures)| *figures != [None, None]);
+    draw::fitting(known.map(part).collect(), "  ", width)
+}
+
+fn figure(bytes: Option<u64>) -> String {
+    bytes.map_or("unknown".to_owned(), grouped)
+}
+
+fn pair([a, b]: Both<String>) -> String {
+    if a == b { a } else { format!("{a} -> {b}") }
+}
+
+fn change(figures: Both<Option<u64>>) -> String {
+    match figures {
+        [Some(a), Some(b)] if a != b => format!(
+            "{}{}",
+            if b > a { '+' } else { '-' },
+            grouped(a.abs_diff(b))
+        ),
+        _ => String::new(),
+    }
+}
+
+fn distance(deviation: Deviation) -> String {
+    match (deviation.unit, real(deviation.largest)) {
+        (Unit::Steps, steps) if steps == "1" => "1 step".to_owned(),
+        (Unit::Steps, steps) if steps != "0" => format!("{steps} steps"),
+        (_, amount) => amount,
+    }
+}
+
+/// How one tensor's two sides differ, as in "3 of 64 values differ, by at most 2 steps at [0,5]: 7 and 9".
+pub fn explanation(compared: &Compared) -> String {
+    let [a, b] = compared.arrays.each_ref();
+    let Some(deviation) = compared.deviation else {
+        return format!(
+            "A has {} and B has {}",
+            counted(a.len(), "value"),
+            grouped(b.len() as u64)
+        );
+    };
+    if deviation.largest == 0.0 {
+        return "both sides are equal".to_owned();
+    }
+    let dequantised = a.quantization() != b.quantization();
+    let [in_a, in_b] = [a, b].map(|array| element(array, deviation.worst, dequantised));
+    format!(
+        "{} of {} beyond the tolerance, off by up to {}; at {} A has {in_a} and B has {in_b}",
+        grouped(deviation.beyond as u64),
+        counted(a.len(), "value"),
+        distance(deviation),
+        coordinates(a, deviation.worst),
+    )
+}
+
+/// What the values come to, in a sentence or two.
+pub fn values_verdict(values: &Outputs) -> (String, Style) {
+    if let Some(input) = values.inputs.iter().find(|input| input.differs()) {
+        let text = format!(
+            "The two runs began with different values in {}, so no op is to blame. Give both the same input and state.",
+            input.tensor
+        );
+        return (text, theme::WARNING);
+    }
+    let premise = match values.same_input() {
+        Some(_) => "For the same input",
+        None => "The inputs could not be compared. If they were the same",
+    };
+    match values.first_difference() {
+        Some(Compared {
+            op: Some((id, name)),
+            tensor,
+            ..
+        }) => (
+            format!("{premise}, the first output that differs is {tensor}, of op {id} {name}."),
+            theme::BAD,
+        ),
+        _ if values.outputs.is_empty() => (
+            "The two runs have no output in common.".to_owned(),
+            theme::WARNING,
+        ),
+        _ => (
+            format!(
+                "{premise}, no op's output differs ({} compared).",
+                counted(values.outputs.len(), "tensor")
+            ),
+            theme::GOOD,
+        ),
+    }
+}

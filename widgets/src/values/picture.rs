@@ -1,0 +1,316 @@
+//! Values as pictures: a heat map for each channel, an image for an input, bars for a short vector.
+
+use std::ops::{Range, RangeInclusive};
+
+use arenaprobe_runtime::values::{Array, Planes};
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::{element, real};
+use crate::draw::{self, cells, take_bottom, take_left, take_top};
+use crate::{Paint, Theme, theme};
+
+type Rgb = [u8; 3];
+
+/// From dark to light with a steady rise in brightness, so that it also reads as grey.
+const HEAT: [Rgb; 7] = [
+    [14, 14, 14],
+    [60, 10, 110],
+    [135, 30, 110],
+    [200, 60, 80],
+    [245, 125, 25],
+    [250, 200, 50],
+    [255, 255, 190],
+];
+const NOT_FINITE: Rgb = [0, 255, 255];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Palette {
+    Heat,
+    /// Grey for one channel, and colour for three.
+    Photo,
+}
+
+pub struct Picture<'a> {
+    pub theme: Theme,
+    /// Not empty.
+    pub array: &'a Array,
+    /// The dequantised values at the two ends of the palette.
+    pub range: RangeInclusive<f64>,
+    pub palette: Palette,
+    /// The plane to mark, and to keep in sight.
+    pub plane: usize,
+    /// Show that plane alone, as large as it fits.
+    pub alone: bool,
+}
+
+/// How planes are laid out. A pixel is a column wide and half a row high, which is about square.
+struct Sheet {
+    width: usize,
+    height: usize,
+    across: usize,
+    down: usize,
+}
+
+impl Sheet {
+    /// The largest tiles at which `count` planes fit, but no smaller than is worth looking at.
+    fn new(planes: Planes, count: usize, area: Rect) -> Self {
+        const SMALLEST: usize = 12;
+        const LARGEST_ZOOM: usize = 8;
+        let (columns, rows) = (usize::from(area.width), usize::from(area.height));
+        let label = usize::from(count > 1);
+        let longest = planes.width.max(planes.height);
+        let with_side = |side: usize| {
+            let scaled = |size: usize| (size * side / longest).max(1);
+            let (width, height) = (scaled(planes.width), scaled(planes.height));
+            Self {
+                width,
+                height,
+                across: (columns + 1) / (width.max(3 * label) + 1),
+                down: rows / (height.div_ceil(2) + label),
+            }
+        };
+        let enlarged = (1..=LARGEST_ZOOM).rev().map(|zoom| zoom * longest);
+        let reduced = (1..longest.min(columns.max(2 * rows) + 1)).rev();
+        let enough = |side: &usize| {
+            let sheet = with_side(*side);
+            let room = sheet.across * sheet.down;
+            room >= count || (room > 0 && *side <= SMALLEST.min(longest.max(4)))
+        };
+        with_side(enlarged.chain(reduced).find(enough).unwrap_or(1))
+    }
+}
+
+impl Picture<'_> {
+    /// A long vector is folded into rows.
+    fn planes(&self, area: Rect) -> Planes {
+        let planes = Planes::of(self.array.shape());
+        if planes.height > 1 {
+            return planes;
+        }
+        let aspect = f64::from(area.width) / f64::from(2 * area.height.max(1));
+        let side = (planes.width as f64 * aspect).sqrt() as usize;
+        let width = (side.max(2).next_power_of_two() / 2).min(planes.width);
+        Planes {
+            width,
+            height: planes.width.div_ceil(width),
+            ..planes
+        }
+    }
+
+    fn is_color_photo(&self, planes: Planes) -> bool {
+        self.palette == Palette::Photo && (planes.channels, planes.batches) == (3, 1) && !self.alone
+    }
+
+    fn level(&self, real: f64) -> f64 {
+        let span = self.range.end() - self.range.start();
+        if span > 0.0 {
+            (real - self.range.start()) / span
+        } else {
+            real * 0.0
+        }
+    }
+
+    /// The mean level of the elements under a pixel; `None` past the end of a folded vector.
+    fn sample(
+        &self,
+        planes: Planes,
+        plane: usize,
+        rows: Range<usize>,
+        columns: &Range<usize>,
+    ) -> Option<f64> {
+        let indices = rows.flat_map(|row| {
+            columns
+                .clone()
+                .map(move |column| planes.index(plane, row, column))
+        });
+        let reals = indices
+            .filter(|index| *index < self.array.len())
+            .map(|index| self.array.real(index));
+        let (sum, count) = reals.fold((0.0, 0_u32), |(sum, count), real| (sum + real, count + 1));
+        (count > 0).then(|| self.level(sum / f64::from(count)))
+    }
+
+    fn color(&self, level: f64) -> Rgb {
+        if !level.is_finite() {
+            return NOT_FINITE;
+        }
+        let level = level.clamp(0.0, 1.0);
+        if self.palette == Palette::Photo {
+            return [(level * 255.0) as u8; 3];
+        }
+        let position = level * (HEAT.len() - 1) as f64;
+        let below = (position as usize).min(HEAT.len() - 2);
+        let mix = |part: usize| {
+            let (low, high) = (
+                f64::from(HEAT[below][part]),
+                f64::from(HEAT[below + 1][part]),
+            );
+            (low + (high - low) * (position - below as f64)) as u8
+        };
+        [mix(0), mix(1), mix(2)]
+    }
+
+    fn tile(&self, planes: Planes, plane: usize, sheet: &Sheet, area: Rect, buf: &mut Buffer) {
+        let under = |pixel: usize, pixels: usize, size: usize| {
+            let start = pixel * size / pixels;
+            start..((pixel + 1) * size / pixels).max(start + 1)
+        };
+        let pixel = |x: usize, y: usize| {
+            let columns = under(x, sheet.width, planes.width);
+            let rows = Some(under(y, sheet.height, planes.height)).filter(|_| y < sheet.height)?;
+            let sample = |plane| self.sample(planes, plane, rows.clone(), &columns);
+            if self.is_color_photo(planes) {
+                let levels = [sample(0)?, sample(1)?, sample(2)?];
+                return Some((
+                    levels.iter().sum::<f64>() / 3.0,
+                    levels.map(|level| self.color(level)[0]),
+                ));
+            }
+            sample(plane).map(|level| (level, self.color(level)))
+        };
+        for position in area.positions() {
+            let (x, y) = (
+                usize::from(position.x - area.x),
+                2 * usize::from(position.y - area.y),
+            );
+            if let Some(upper) = pixel(x, y) {
+                self.paint(&mut buf[position], upper, pixel(x, y + 1));
+            }
+        }
+    }
+
+    fn paint(&self, cell: &mut Cell, upper: (f64, Rgb), lower: Option<(f64, Rgb)>) {
+        let theme = self.theme;
+        if theme.splits_cells() {
+            let below = lower.map(|(_, color)| theme.rgb(color)).unwrap_or_default();
+            cell.set_symbol("▀")
+                .set_fg(theme.rgb(upper.1))
+                .set_bg(below);
+        } else if theme.has_color() {
+            cell.set_bg(theme.rgb(upper.1));
+        } else {
+            let ramp: &[char] = match theme.ascii {
+                true => &['.', ':', '-', '=', '+', '*', '%', '#', '@'],
+                false => &['·', '░', '▒', '▓', '█'],
+            };
+            let level = upper.0.midpoint(lower.map_or(upper.0, |(level, _)| level));
+            let step = ((level * ramp.len() as f64) as usize).min(ramp.len() - 1);
+            cell.set_char(if level.is_finite() { ramp[step] } else { '!' });
+        }
+    }
+
+    /// What the colours stand for, and which planes are in sight.
+    fn key(&self, note: String, mut area: Rect, buf: &mut Buffer) {
+        const STEPS: u16 = 10;
+        let low = Span::styled(format!("{} ", real(*self.range.start())), theme::DIM);
+        let low_area = take_left(&mut area, cells(low.width()));
+        draw::line(low, low_area, buf);
+        for (step, position) in (0..STEPS).zip(take_left(&mut area, STEPS).positions()) {
+            let level = f64::from(step) / f64::from(STEPS - 1);
+            let pixel = (level, self.color(level));
+            self.paint(&mut buf[position], pixel, Some(pixel));
+        }
+        let rest = format!(" {}  {note}", real(*self.range.end()));
+        draw::line(Span::styled(rest, theme::DIM), area, buf);
+    }
+
+    /// One row for each element, which suits the scores of a classifier.
+    fn bars(&self, area: Rect, buf: &mut Buffer) {
+        const WHOLE: f64 = 4096.0;
+        let array = self.array;
+        let reach = self.range.start().abs().max(self.range.end().abs());
+        let room = usize::from(area.width).saturating_sub(22).min(60);
+        for (index, row) in (0..array.len()).zip(area.rows()) {
+            let value = array.real(index);
+            let raw = match array.quantization() {
+                [] => String::new(),
+                _ => format!("{:>6} ", element(array, index, false)),
+            };
+            let best = array.len() > 1 && value == *self.range.end();
+            let paint = if best {
+                Paint::Output
+            } else if value < 0.0 {
+                Paint::Live
+            } else {
+                Paint::Head
+            };
+            let line = Line::from(vec![
+                Span::styled(format!("{index:>3} {raw}"), theme::DIM),
+                Span::styled(
+                    format!("{:>9} ", element(array, index, true)),
+                    if best { theme::STRONG } else { theme::PLAIN },
+                ),
+                self.theme.bar(
+                    paint,
+                    (value.abs() / reach * WHOLE) as u64,
+                    WHOLE as u64,
+                    room,
+                ),
+            ]);
+            draw::line(line, row, buf);
+        }
+    }
+}
+
+impl Widget for Picture<'_> {
+    fn render(self, mut area: Rect, buf: &mut Buffer) {
+        let natural = Planes::of(self.array.shape());
+        if natural.height == 1 && self.array.len() <= area.height.into() {
+            return self.bars(area, buf);
+        }
+        let key = take_bottom(&mut area, 1);
+        let planes = self.planes(area);
+        let count = if self.alone || self.is_color_photo(planes) {
+            1
+        } else {
+            planes.count()
+        };
+        let sheet = Sheet::new(planes, count, area);
+        let page = (sheet.across * sheet.down).clamp(1, count);
+        let first = self.plane / page * page;
+        let shown = first..(first + page).min(planes.count());
+        let mut row = Rect::default();
+        for (order, plane) in shown.clone().enumerate() {
+            if order % sheet.across.max(1) == 0 {
+                row = take_top(
+                    &mut area,
+                    cells(sheet.height.div_ceil(2) + usize::from(count > 1)),
+                );
+            }
+            let mut place = take_left(&mut row, cells(sheet.width.max(3) + 1));
+            let style = if plane == self.plane {
+                theme::ACCENT.reversed()
+            } else {
+                theme::DIM
+            };
+            let label = take_top(&mut place, (count > 1).into());
+            draw::line(Span::styled(plane.to_string(), style), label, buf);
+            self.tile(
+                planes,
+                plane,
+                &sheet,
+                take_left(&mut place, cells(sheet.width)),
+                buf,
+            );
+        }
+        let mut note = match (shown.len(), planes.count()) {
+            _ if natural.height == 1 => format!("{} to a row", planes.width),
+            _ if self.is_color_photo(planes) => "as RGB".to_owned(),
+            (_, 1) => String::new(),
+            (1, all) => format!("channel {first} of {all}"),
+            (some, all) if some == all => format!("{all} channels"),
+            (_, all) => format!("channels {first}–{} of {all}", shown.end - 1),
+        };
+        if sheet.width < planes.width || sheet.height < planes.height {
+            note += if note.is_empty() {
+                "reduced"
+            } else {
+                ", reduced"
+            };
+        }
+        self.key(note, key, buf);
+    }
+}
