@@ -38,6 +38,7 @@ pub struct App {
     pub(super) prompt: Option<Prompt>,
     /// In place of the hints, until the next key.
     pub(super) message: Option<Line<'static>>,
+    pub(super) notes_hidden: bool,
     pub(super) done: bool,
 }
 
@@ -211,6 +212,7 @@ impl App {
 
     pub(super) fn release(&mut self) {
         self.pinned = false;
+        self.notes_hidden = true;
         self.panels.tensors.listing.search.clear();
         self.set_cursor(self.cursor);
     }

@@ -41,7 +41,7 @@ const KEYS: Keymap<DiffApp> = Keymap(&[Group {
 }]);
 
 const INTRODUCTION: &str = "\
-A row marked ≠ differs, and \"16 -> 32\" is A's figure, then B's. Below the rows
+A row marked ≠ differs, and \"16 -> 32\" is A's figure, then B's. Below the rows \
 are the two maps at that op or tensor, or the channel that differs most.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -206,7 +206,7 @@ impl DiffApp {
             return;
         };
         let legend = vec![
-            self.theme.swatch(Paint::Wrong, 2),
+            self.theme.chip(Paint::Wrong),
             Span::styled(" another place or size", theme::DIM),
         ];
         draw::line(legend, take_bottom(&mut area, 1), buf);
@@ -329,10 +329,10 @@ impl Screen for DiffApp {
         let bottom = take_bottom(&mut area, 1);
         self.draw_header(&mut area, buf);
         match &mut self.help {
-            Some(top) => KEYS.draw_help(INTRODUCTION, top, area, buf),
+            Some(top) => KEYS.draw_help(self.theme, INTRODUCTION, top, area, buf),
             None => self.draw_page(area, buf),
         }
-        draw::line(KEYS.hints(self, bottom.width), bottom, buf);
+        draw::line(KEYS.hints(self, self.theme, bottom.width), bottom, buf);
         self.theme.finish(buf);
     }
 

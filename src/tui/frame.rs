@@ -14,9 +14,9 @@ use super::{App, header};
 use crate::session::RunState;
 
 const INTRODUCTION: &str = "\
-The arena's head holds tensors and scratch, which take turns at the same bytes;
-its tail holds what must last. In the map, ops run across and offsets go up: a
-block is one buffer, from its first write to its last use. T7 is tensor 7, S0 is
+The arena's head holds tensors and scratch, which take turns at the same bytes; \
+its tail holds what must last. In the map, ops run across and offsets go up: a \
+block is one buffer, from its first write to its last use. T7 is tensor 7, S0 is \
 scratch buffer 0, and 2:7 is number 7 of subgraph 2.";
 
 pub fn draw(app: &mut App, buf: &mut Buffer) {
@@ -24,7 +24,7 @@ pub fn draw(app: &mut App, buf: &mut Buffer) {
     let bottom = take_bottom(&mut area, (buf.area.height > 3).into());
     header::draw(app, &mut area, buf);
     if let Some(top) = &mut app.help {
-        KEYS.draw_help(INTRODUCTION, top, area, buf);
+        KEYS.draw_help(app.theme, INTRODUCTION, top, area, buf);
     } else if app.shows(app.view) {
         banner(app, &mut area, buf);
         // Drawing settles scroll positions, and reads all the rest.
@@ -37,7 +37,7 @@ pub fn draw(app: &mut App, buf: &mut Buffer) {
     let line = match (&app.prompt, &app.message) {
         (Some(prompt), _) => prompt.line(bottom.width),
         (None, Some(message)) => message.clone(),
-        (None, None) => KEYS.hints(app, bottom.width),
+        (None, None) => KEYS.hints(app, app.theme, bottom.width),
     };
     draw::line(line, bottom, buf);
 }
@@ -55,11 +55,18 @@ fn warning(app: &App) -> Option<(String, Style)> {
     if let Some(check) = check.filter(|check| check.verdict == Verdict::Mismatch) {
         return Some((check.summary.clone(), theme::BAD));
     }
-    let missing = app.opened.snapshot.missing.first()?;
-    Some((
-        format!("{missing} could not be read, so some figures are missing."),
-        theme::WARNING,
-    ))
+    let snapshot = &app.opened.snapshot;
+    let missing = snapshot.missing.first().map(|first| {
+        let more = if snapshot.missing.len() > 1 {
+            " and more"
+        } else {
+            ""
+        };
+        format!("Memory at {first}{more} is missing, so some figures or values are too.")
+    });
+    let notes: Vec<String> = missing.into_iter().chain(snapshot.notes.clone()).collect();
+    (!notes.is_empty() && !app.notes_hidden)
+        .then(|| (notes.join(" ") + " Esc hides this.", theme::WARNING))
 }
 
 fn banner(app: &App, area: &mut Rect, buf: &mut Buffer) {

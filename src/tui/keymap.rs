@@ -1,6 +1,6 @@
 //! A table of keys, from which dispatch, the hints and the help all come.
 
-use arenaprobe_widgets::{draw, theme};
+use arenaprobe_widgets::{Theme, draw, theme};
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -41,7 +41,8 @@ impl<S> Binding<S> {
         }
     }
 
-    fn label(&self, separator: &str) -> String {
+    fn label(&self, separator: &str, theme: Theme) -> String {
+        let name = |key| name(key, theme);
         match self.keys {
             [(first, _), _, _, .., (last, _)] => format!("{}–{}", name(*first), name(*last)),
             keys => Vec::from_iter(keys.iter().map(|(key, _)| name(*key))).join(separator),
@@ -49,12 +50,14 @@ impl<S> Binding<S> {
     }
 }
 
-fn name(key: KeyCode) -> String {
+fn name(key: KeyCode, theme: Theme) -> String {
+    // In ASCII an arrow would pass for `<` or `v`, which are keys too.
+    let arrow = |arrow, letter| if theme.ascii { letter } else { arrow };
     let name = match key {
-        KeyCode::Left => "←",
-        KeyCode::Right => "→",
-        KeyCode::Up => "↑",
-        KeyCode::Down => "↓",
+        KeyCode::Left => arrow("←", "h"),
+        KeyCode::Right => arrow("→", "l"),
+        KeyCode::Up => arrow("↑", "k"),
+        KeyCode::Down => arrow("↓", "j"),
         KeyCode::PageUp => "PgUp",
         KeyCode::PageDown => "PgDn",
         KeyCode::BackTab => "S-Tab",
@@ -104,12 +107,12 @@ impl<S> Keymap<S> {
     }
 
     /// The most useful keys that fit in `width`, in the table's order.
-    pub fn hints(&self, state: &S, width: u16) -> Line<'static> {
+    pub fn hints(&self, state: &S, theme: Theme, width: u16) -> Line<'static> {
         let hint = |(order, binding): (usize, &Binding<S>)| {
             let (rank, word) = binding.hint?;
             let keys = match binding.keys {
-                [(KeyCode::Tab, _), ..] => name(KeyCode::Tab),
-                _ => binding.label(""),
+                [(KeyCode::Tab, _), ..] => name(KeyCode::Tab, theme),
+                _ => binding.label("", theme),
             };
             let word = Span::styled(format!(" {word}"), theme::DIM);
             Some((
@@ -134,9 +137,20 @@ impl<S> Keymap<S> {
     }
 
     /// `introduction`, then every group, in as many columns as fit. Clamps `top` to what there is.
-    pub fn draw_help(&self, introduction: &str, top: &mut usize, area: Rect, buf: &mut Buffer) {
+    pub fn draw_help(
+        &self,
+        theme: Theme,
+        introduction: &str,
+        top: &mut usize,
+        area: Rect,
+        buf: &mut Buffer,
+    ) {
         let mut area = draw::heading("Help", "↑↓ scroll, any other key closes", area, buf);
-        let mut rows: Vec<Vec<Line>> = introduction.lines().map(|text| vec![text.into()]).collect();
+        let introduction = draw::wrapped(introduction, area.width.saturating_sub(2).min(120));
+        let mut rows: Vec<Vec<Line>> = introduction
+            .into_iter()
+            .map(|text| vec![text.into()])
+            .collect();
         let first = rows.len();
         let count = usize::from((area.width / HELP_COLUMN).max(1));
         let mut heights = vec![first; count];
@@ -144,7 +158,7 @@ impl<S> Keymap<S> {
             let column = (0..count)
                 .min_by_key(|column| heights[*column])
                 .unwrap_or(0);
-            for line in help_lines(group) {
+            for line in help_lines(group, theme) {
                 rows.resize(
                     rows.len().max(heights[column] + 1),
                     vec![Line::default(); count],
@@ -164,10 +178,10 @@ impl<S> Keymap<S> {
     }
 }
 
-fn help_lines<S>(group: &Group<S>) -> Vec<Line<'static>> {
+fn help_lines<S>(group: &Group<S>, theme: Theme) -> Vec<Line<'static>> {
     let mut lines = vec![Line::default(), Line::styled(group.title, theme::STRONG)];
     lines.extend(group.bindings.iter().map(|binding| {
-        let keys = Span::styled(format!(" {:<10}", binding.label(" ")), theme::ACCENT);
+        let keys = Span::styled(format!(" {:<10}", binding.label(" ", theme)), theme::ACCENT);
         Line::from(vec![keys, Span::raw(binding.help)])
     }));
     lines

@@ -24,7 +24,7 @@ impl Details<'_> {
         let Some((index, buffer)) = scene.selected.zip(scene.selected_buffer()) else {
             return Line::default();
         };
-        let mut line = Line::from(scene.theme.swatch(scene.paint(index), 2));
+        let mut line = Line::from(scene.theme.chip(scene.paint(index)));
         line.push_span(Span::styled(format!(" {} ", buffer.id), theme::STRONG));
         if let Some(port) = scene.port(buffer.id) {
             line.push_span(Span::styled(format!("model {port} "), theme::STRONG));
@@ -126,7 +126,7 @@ impl Widget for Details<'_> {
             return;
         };
         draw::line(self.identity(area.width), take_top(&mut area, 1), buf);
-        draw::take_left(&mut area, 3);
+        draw::take_left(&mut area, 2);
         let place = self.place(index, buffer);
         let place_area = match area.height {
             0 | 1 => draw::take_left(&mut area, cells(place.width() + 2)),

@@ -73,19 +73,29 @@ pub fn wrapped(text: &str, width: u16) -> Vec<String> {
 }
 
 /// A panel's title and a quiet note, on a rule across the top. Returns the area below.
-pub fn heading(title: &str, note: &str, mut area: Rect, buf: &mut Buffer) -> Rect {
-    let row = take_top(&mut area, 1);
-    let mut text = Line::from(vec![
-        Span::styled("─ ", theme::FAINT),
-        Span::styled(format!("{title} "), theme::STRONG),
-    ]);
+pub fn heading(name: &str, note: &str, mut area: Rect, buf: &mut Buffer) -> Rect {
+    let mut text = title(name);
     if !note.is_empty() {
         text.push_span(Span::styled(format!("{note} "), theme::DIM));
     }
-    let rest = usize::from(row.width).saturating_sub(text.width());
-    text.push_span(Span::styled("─".repeat(rest), theme::FAINT));
-    line(text, row, buf);
+    ruled(text, Line::default(), take_top(&mut area, 1), buf);
     area
+}
+
+/// The start of a heading.
+pub fn title(name: &str) -> Line<'static> {
+    Line::from(vec![
+        Span::styled("─ ", theme::FAINT),
+        Span::styled(format!("{name} "), theme::STRONG),
+    ])
+}
+
+/// A rule between `left` and `right`.
+pub fn ruled(mut left: Line, right: Line, area: Rect, buf: &mut Buffer) {
+    let taken = left.width() + right.width() + usize::from(right.width() > 0);
+    let rest = usize::from(area.width).saturating_sub(taken);
+    left.push_span(Span::styled("─".repeat(rest), theme::FAINT));
+    ends(left, right, area, buf);
 }
 
 /// A title and an explanation in the middle of an otherwise empty panel.

@@ -44,7 +44,7 @@ impl Field {
 
     pub fn title(self) -> &'static str {
         match self {
-            Self::Id => "index",
+            Self::Id => "id",
             Self::Name => "name",
             Self::Type => "type",
             Self::Allocation => "kind",
@@ -132,9 +132,9 @@ fn matches(scene: &Scene, buffer: &Buffer, search: &str) -> bool {
     })
 }
 
-fn element(scene: &Scene, buffer: &Buffer) -> String {
+fn element(scene: &Scene, buffer: &Buffer) -> &'static str {
     let tensor = scene.tensor(buffer.id);
-    tensor.map_or_else(String::new, |tensor| tensor.element.name().to_lowercase())
+    tensor.map_or("", |tensor| tensor.element.name())
 }
 
 pub struct TensorTable<'a> {
@@ -145,7 +145,7 @@ pub struct TensorTable<'a> {
 }
 
 impl TensorTable<'_> {
-    fn column(&self, field: Field) -> Column<Field> {
+    fn column(&self, field: Field, width: u16) -> Column<Field> {
         let interpreter = self.scene.interpreter;
         let buffers = &interpreter.buffers;
         let sorted = field == self.listing.sort;
@@ -167,6 +167,14 @@ impl TensorTable<'_> {
                 0
             };
         let largest = || buffers.iter().filter_map(|buffer| buffer.bytes).max();
+        let widest_type = || {
+            let tensors = interpreter.model.tensors();
+            tensors
+                .map(|(_, tensor)| tensor.element.name().len())
+                .max()
+                .unwrap_or(0)
+                .min(8)
+        };
         let host_matters = interpreter.target.is_none() || !self.scene.occupancy.marked.is_empty();
         let (column, rank) = match field {
             Field::Id => (Column::left(field, title, id), 0),
@@ -174,10 +182,13 @@ impl TensorTable<'_> {
             Field::TargetOffset => (Column::right(field, title, offset), 1),
             Field::HostOffset if host_matters => (Column::right(field, title, offset), 1),
             Field::State => (Column::left(field, title, 15 + id), 2),
-            Field::Name => (Column::left(field, title, 10).growing_to(64), 3),
+            Field::Name => (
+                Column::left(field, title, usize::from(width) / 6).growing_to(64),
+                3,
+            ),
             Field::Lifetime => (Column::left(field, title, 2 * id - 1), 4),
-            Field::Shape => (Column::left(field, title, 11).growing_to(15), 5),
-            Field::Type => (Column::left(field, title, 5).growing_to(7), 6),
+            Field::Shape => (Column::left(field, title, 10).growing_to(15), 5),
+            Field::Type => (Column::left(field, title, widest_type()), 6),
             Field::HostOffset => (Column::right(field, title, offset), 7),
             Field::Padding => (Column::right(field, title, 2), 8),
             Field::Allocation => (Column::left(field, title, 8), 9),
@@ -193,8 +204,9 @@ impl TensorTable<'_> {
         let text = match field {
             Field::State => return scene.state(index),
             Field::Id => Some(buffer.id.to_string()),
+            Field::Name if is_scratch => Some(scene.name(buffer)),
             Field::Name => Some(draw::ending(&scene.name(buffer), width)),
-            Field::Type => Some(element(scene, buffer)),
+            Field::Type => Some(element(scene, buffer).to_owned()),
             Field::Allocation => Some(buffer.allocation.name().to_owned()),
             Field::Shape => (!is_scratch).then(|| draw::shape(&buffer.shape)),
             Field::Bytes => Some(buffer.bytes.map_or("?".to_owned(), grouped)),
@@ -220,7 +232,7 @@ impl StatefulWidget for TensorTable<'_> {
         let fields = Field::available(scene).into_iter();
         let table = Table {
             theme: scene.theme,
-            columns: fields.map(|field| self.column(field)).collect(),
+            columns: fields.map(|field| self.column(field, area.width)).collect(),
             rows: self.rows.len(),
             selected: self
                 .rows

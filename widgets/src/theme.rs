@@ -74,7 +74,7 @@ impl Paint {
             Self::OtherScratch => ([95, 96, 132, 225], ["╳", "%"]),
             Self::Dead => ([238, 240, 242, 253], ["░", ":"]),
             Self::Later => ([24, 60, 25, 153], ["░", ":"]),
-            Self::Padding => ([100; 4], ["~", "~"]),
+            Self::Padding => ([58; 4], ["~", "~"]),
             Self::Unused => ([236; 4], ["·", "."]),
             Self::Wrong => ([203, 196, 167, 217], ["!", "!"]),
             Self::Head => ([74; 4], ["█", "#"]),
@@ -99,7 +99,9 @@ impl Paint {
     /// The colour of text on this fill.
     pub(crate) fn ink(self) -> Color {
         match self {
-            Self::OtherScratch | Self::Dead | Self::Later | Self::Unused => LIGHT_INK,
+            Self::OtherScratch | Self::Dead | Self::Later | Self::Padding | Self::Unused => {
+                LIGHT_INK
+            }
             _ => DARK_INK,
         }
     }
@@ -131,6 +133,15 @@ impl Theme {
     pub fn swatch(self, paint: Paint, cells: usize) -> Span<'static> {
         let (glyph, style) = self.fill(paint);
         Span::styled(glyph.repeat(cells), style)
+    }
+
+    /// A small sample of a fill, which does not touch the rows above and below.
+    pub fn chip(self, paint: Paint) -> Span<'static> {
+        match paint {
+            Paint::Unused | Paint::Padding => self.swatch(paint, 1),
+            _ if self.splits_cells() => Span::styled("■", PLAIN.fg(paint.color())),
+            _ => self.swatch(paint, 1),
+        }
     }
 
     /// A bar that fills `part / whole` of `width` cells, to an eighth of a cell where it can.
@@ -191,6 +202,7 @@ fn in_ascii(glyph: char) -> char {
         '\u{2500}'..='\u{2570}' | '✓' | '±' => '+',
         '▁' | '▂' => '_',
         '░' => ':',
+        '▌' | '▐' => '!',
         '▒' | '▃' | '▄' | '▅' => '=',
         '\u{2580}'..='\u{259f}' | '■' => '#',
         '→' | '▶' | '▸' | '›' | '≥' => '>',

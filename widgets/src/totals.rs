@@ -16,39 +16,56 @@ pub struct Totals<'a> {
 }
 
 impl Totals<'_> {
-    /// At `detail` 0 the figures alone; each level up says more about them.
+    /// At `detail` 0 the figures are rounded; each level up says more about them.
     fn line(&self, detail: u8) -> Line<'static> {
         let interpreter = self.scene.interpreter;
         let totals = self.scene.occupancy.totals;
-        let when = |level: u8, note: String| if detail >= level { note } else { String::new() };
-        let mut weights = String::new();
+        let size = if detail == 0 {
+            draw::short_bytes
+        } else {
+            grouped
+        };
+        let when = |level: u8, note: &str| {
+            if detail >= level {
+                note.to_owned()
+            } else {
+                String::new()
+            }
+        };
+        let mut place = String::new();
         if let Some(target) = &interpreter.target {
-            weights += &when(1, format!(" at {}", target.model_address));
+            place += &format!(" at {}", target.model_address);
         }
         if let Some(section) = self.model_section {
-            weights += &when(2, format!(" in {section}"));
+            place += &when(2, &format!(" in {section}"));
         }
-        let model = grouped(interpreter.model.bytes.len() as u64);
-        weights += &when(3, format!(" (whole model {model})"));
-        let scratch = match interpreter.scratch_certainty {
+        place += &when(
+            3,
+            &format!(" (model {})", size(interpreter.model.bytes.len() as u64)),
+        );
+        let (scratch, how) = match interpreter.scratch_certainty {
             _ if totals.unsized_scratch > 0 => ("unknown".to_owned(), ""),
             Certainty::Unknown => ("unknown".to_owned(), ""),
-            Certainty::Predicted => (grouped(totals.scratch), " predicted"),
-            Certainty::Replayed if detail > 1 => (grouped(totals.scratch), " replayed"),
-            _ => (grouped(totals.scratch), ""),
+            Certainty::Predicted => (size(totals.scratch), " predicted"),
+            Certainty::Replayed if detail > 1 => (size(totals.scratch), " replayed"),
+            _ => (size(totals.scratch), ""),
         };
         let mut parts = vec![
-            figure("weights", grouped(totals.weights), weights),
-            figure(
-                "activations",
-                grouped(totals.activations),
-                when(2, " at most".into()),
-            ),
-            figure("scratch", scratch.0, scratch.1.to_owned()),
+            figure("weights", size(totals.weights), place),
+            figure("activations", size(totals.activations), when(2, " at once")),
+            figure("scratch", scratch, how.to_owned()),
         ];
         if let Some(arena) = interpreter.arena() {
-            let note = when(2, " with tables, in the tail".into());
-            parts.push(figure("op data", grouped(arena.tail.bytes), note));
+            let finished = interpreter
+                .target
+                .as_ref()
+                .is_some_and(|target| target.allocated);
+            let note = if finished {
+                when(2, " with tables")
+            } else {
+                when(1, " so far")
+            };
+            parts.push(figure("op data", size(arena.tail.bytes), note));
         }
         draw::fitting(parts, if detail > 1 { "  ·  " } else { "  " }, u16::MAX)
     }

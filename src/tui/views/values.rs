@@ -94,10 +94,9 @@ impl App {
 
 pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
     let bar = take_top(&mut area, 1);
-    draw::heading("Values", "", bar, buf);
-    let mut choices = bar;
-    take_left(&mut choices, 9);
-    draw::ends(operands_line(&scene), forms_line(panel), choices, buf);
+    let mut title = draw::title("Values");
+    title.extend(operands_line(&scene));
+    draw::ruled(title, forms_line(panel), bar, buf);
     draw::line(
         Details(scene).identity(area.width),
         take_top(&mut area, 1),
@@ -109,7 +108,7 @@ pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mu
         Err(absence) => return absent(app, absence, area, buf),
     };
     let mut row = take_top(&mut area, 1);
-    take_left(&mut row, 3);
+    take_left(&mut row, 2);
     let parts = [
         Some(provenance(app, &scene, contents.origin)),
         trend(app, &scene),

@@ -24,15 +24,19 @@ pub fn offsets(grid: &Grid, selected: Option<&Block>, area: Rect, buf: &mut Buff
         buf[(line, y(row))].set_symbol("│").set_style(theme::FAINT);
     }
     let window = &grid.window.offsets;
-    let ticks = (grid.height() as u64 / 2).max(1);
+    let ticks = (grid.height() as u64 * 2 / 5).max(1);
     let step = (grid.window.bytes() / ticks)
         .max(16)
         .checked_next_power_of_two()
         .unwrap_or(1 << 63);
     let round = (window.start.div_ceil(step)..=window.end / step).map(|count| count * step);
-    for offset in round.chain([window.end]) {
-        let row = (grid.slice(offset) / SLICES).min(grid.height() - 1);
-        let exact = offset == 0 || !offset.is_multiple_of(1024);
+    let row_of = |offset: u64| (grid.slice(offset) / SLICES).min(grid.height() - 1);
+    for offset in round
+        .filter(|offset| row_of(*offset) + 2 < grid.height())
+        .chain([window.end])
+    {
+        let row = row_of(offset);
+        let exact = offset == 0 || step < 1024 || !offset.is_multiple_of(1024);
         let text = if exact {
             grouped(offset)
         } else {

@@ -13,7 +13,7 @@ use crate::draw::LOWER_EIGHTHS;
 use crate::theme::{self, DARK_INK};
 use crate::{Paint, Scene, draw};
 
-/// A label may claim a cell of which its block has this many slices.
+/// A block that fills no cell is still labelled when it has this many slices of one.
 const SLICES_FOR_LABEL: usize = 5;
 
 pub struct Blocks<'a> {
@@ -22,6 +22,7 @@ pub struct Blocks<'a> {
     shapes: Vec<Shape<'a>>,
     /// One for each shape.
     paints: Vec<Paint>,
+    shades: Vec<usize>,
     cursor: Range<usize>,
 }
 
@@ -58,12 +59,18 @@ impl<'a> Blocks<'a> {
             grid,
             shapes,
             paints,
+            shades: Vec::new(),
             cursor,
         }
     }
 
-    pub fn render(&self, buf: &mut Buffer) {
+    pub fn render(mut self, buf: &mut Buffer) {
         let canvas = Canvas::new(self.grid, &self.shapes);
+        let preferred = |at: usize| match self.paints[at] {
+            Paint::Dead | Paint::Later => self.shapes[at].block.lifetime.first,
+            _ => 0,
+        };
+        self.shades = canvas.shades(|a, b| self.paints[a] == self.paints[b], preferred);
         let room = if self.scene.theme.splits_cells() {
             2
         } else {
@@ -98,19 +105,10 @@ impl<'a> Blocks<'a> {
     }
 
     fn shape_color(&self, at: usize) -> Color {
-        let block = self.shapes[at].block;
-        match self.paints[at] {
-            paint if self.is_lit(at) => paint.selected(),
-            // Neighbours in a chain of ops are born one or two ticks apart.
-            paint @ (Paint::Dead | Paint::Later) => paint.shade(block.lifetime.first),
-            paint => paint.shade(self.twin_count(at)),
+        match self.is_lit(at) {
+            true => self.paints[at].selected(),
+            false => self.paints[at].shade(self.shades[at]),
         }
-    }
-
-    /// How many bright blocks of the same paint come just before, so that the first has the legend's shade.
-    fn twin_count(&self, at: usize) -> usize {
-        let before = self.paints[at.saturating_sub(32)..at].iter();
-        before.filter(|paint| **paint == self.paints[at]).count()
     }
 
     fn fill(&self, cell: &mut Cell, split: Split, column: usize) {
@@ -135,12 +133,13 @@ impl<'a> Blocks<'a> {
                 let at = at as usize;
                 let columns = &self.shapes[at].columns;
                 let (glyph, style) = theme.fill(self.paints[at]);
-                match (
-                    column == columns.start && columns.len() > 2,
-                    theme.has_color(),
-                ) {
-                    (true, false) => ("▏", style),
-                    _ => (glyph, style.bg(self.shape_color(at))),
+                let style = style.bg(self.shape_color(at));
+                match column == columns.start
+                    && columns.len() > 2
+                    && !(theme.ascii && theme.has_color())
+                {
+                    true => ("▏", style.fg(DARK_INK)),
+                    false => (glyph, style),
                 }
             }
         };
@@ -151,13 +150,23 @@ impl<'a> Blocks<'a> {
     fn label(&self, at: usize, cell: impl Fn(usize, usize) -> Split, buf: &mut Buffer) {
         let shape = &self.shapes[at];
         let middle = shape.columns.start.midpoint(shape.columns.end);
-        let owns =
-            |row: &usize| cell(middle, *row).share(Owner::Shape(at as u32)) >= SLICES_FOR_LABEL;
+        let share = |row: &usize| cell(middle, *row).share(Owner::Shape(at as u32));
         if shape.columns.len() < 2 {
             return;
         }
         let covered = shape.slices.start / SLICES..shape.slices.end.div_ceil(SLICES);
-        let rows: Vec<usize> = covered.rev().filter(owns).collect();
+        let mut rows: Vec<usize> = covered
+            .clone()
+            .rev()
+            .filter(|row| share(row) == SLICES)
+            .collect();
+        if rows.is_empty() {
+            rows.extend(
+                covered
+                    .max_by_key(share)
+                    .filter(|row| share(row) >= SLICES_FOR_LABEL),
+            );
+        }
         if rows.is_empty() {
             return;
         }
@@ -177,6 +186,13 @@ impl<'a> Blocks<'a> {
                 (0, true) if self.scene.theme.has_color() => on_block.bold().underlined(),
                 (0, true) => on_block.bold().reversed(),
                 _ => on_block,
+            };
+            // Without colour the fill is glyphs, which would crowd the words.
+            let padded = !self.scene.theme.has_color() && text.width() + 4 <= shape.columns.len();
+            let text = if padded {
+                format!(" {text} ")
+            } else {
+                text.clone()
             };
             let spare = shape.columns.len() - text.width();
             let (x, y) = self

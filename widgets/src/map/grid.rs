@@ -148,6 +148,46 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// One of three shades for each shape, unlike those of the `alike` shapes that it touches.
+    pub fn shades(
+        &self,
+        alike: impl Fn(usize, usize) -> bool,
+        preferred: impl Fn(usize) -> usize,
+    ) -> Vec<usize> {
+        let mut shades: Vec<Option<usize>> = vec![None; self.shapes.len()];
+        let mut order: Vec<usize> = (0..self.shapes.len()).collect();
+        order.sort_by_key(|at| self.shapes[*at].columns.start);
+        for at in order {
+            let Shape {
+                columns, slices, ..
+            } = &self.shapes[at];
+            let column =
+                |column: usize| &self.owners[column * self.column_slices..][..self.column_slices];
+            let (own, reach) = (column(columns.start), SLICES / 2);
+            let below = &own[slices.start.saturating_sub(reach)..slices.start];
+            let above = &own[slices.end..(slices.end + reach).min(own.len())];
+            let left = columns
+                .start
+                .checked_sub(1)
+                .map_or(&[][..], |left| &column(left)[slices.clone()]);
+            // Only an edge parts it from those on its left, and nothing from those above and below.
+            let mut clashes = [0; 3];
+            for (owners, weight) in [(below, own.len()), (above, own.len()), (left, 1)] {
+                for owner in owners {
+                    if let Owner::Shape(other) = owner
+                        && let Some(shade) =
+                            shades[*other as usize].filter(|_| alike(at, *other as usize))
+                    {
+                        clashes[shade] += weight;
+                    }
+                }
+            }
+            let choices = (0..3).map(|step| (preferred(at) + step) % 3);
+            shades[at] = choices.min_by_key(|shade| clashes[*shade]);
+        }
+        shades.into_iter().flatten().collect()
+    }
+
     /// The `room` (1 or 2) things that most deserve to be seen in a cell.
     pub fn cell(&self, column: usize, row: usize, room: usize) -> Split {
         let slices = &self.owners[column * self.column_slices + row * SLICES..][..SLICES];

@@ -101,10 +101,7 @@ pub fn legend(scene: &Scene, width: u16) -> Line<'static> {
     }
     let entry = |(paint, long, short): (Paint, &str, &str)| {
         let words = Span::styled(format!(" {}", if wide { long } else { short }), theme::DIM);
-        Line::from(vec![
-            scene.theme.swatch(paint, if wide { 2 } else { 1 }),
-            words,
-        ])
+        Line::from(vec![scene.theme.chip(paint), words])
     };
     let entries = entries.into_iter().map(entry).collect();
     draw::fitting(entries, if wide { "   " } else { "  " }, width)
