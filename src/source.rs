@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use arenaprobe_runtime::firmware::{Elf, Firmware, Symbol, SymbolKind};
 use arenaprobe_runtime::history::History;
-use arenaprobe_runtime::ids::{Address, Span};
-use arenaprobe_runtime::inspect::{Clues, InspectError, inspect};
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::inspect::{Clues, InspectError, absent_from_dump, inspect};
 use arenaprobe_runtime::kernels::{Cpu, KernelSet, Library};
 use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
 use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
@@ -226,12 +226,7 @@ fn from_dumps(inputs: &Inputs, memory: &MemoryImage, clues: &Clues) -> Result<Sn
     {
         bail!("the interpreter is not where its own pointers say. {advice}");
     }
-    let arenas = snapshot
-        .targets()
-        .filter_map(|target| target.arena.as_ref())
-        .flat_map(|arena| arena.spans());
-    let absent: Vec<_> = arenas.flat_map(|span| memory.missing(span)).collect();
-    snapshot.missing = Span::merge(absent.into_iter().chain(snapshot.missing), 0);
+    snapshot.missing = absent_from_dump(&snapshot, memory, clues);
     Ok(snapshot)
 }
 

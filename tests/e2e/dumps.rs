@@ -31,24 +31,26 @@ fn assert_matches(report: &Value, run: &Run) {
 #[test]
 fn what_gdb_writes_and_prints_is_read() {
     let machine = Scenario::linked(samples::branches())
+        .arena_bytes(8192)
         .stop(Stop::AfterOp(4))
         .start()
         .unwrap();
     let truth = machine.wait_for_stop().unwrap();
     let folder = tempfile::tempdir().unwrap();
     let file = |name: &str| folder.path().join(name);
+    let end = truth.interpreter().arena_address + truth.interpreter().arena_bytes;
     let commands = [
         format!("target remote {}", machine.gdb),
         format!(
-            "dump binary memory {} 0x20000000 0x20010000",
+            "dump binary memory {} 0x20000000 {end:#x}",
             file("ram.bin").display()
         ),
         format!(
-            "dump ihex memory {} 0x20000000 0x20010000",
+            "dump ihex memory {} 0x20000000 {end:#x}",
             file("ram.hex").display()
         ),
         format!("gcore {}", file("ram.core").display()),
-        "x/16384xw 0x20000000".to_owned(),
+        format!("x/{}xw 0x20000000", (end - 0x2000_0000) / 4),
     ];
     let mut gdb = Command::new("gdb-multiarch");
     gdb.args(["-batch", "-nx"])
@@ -176,7 +178,8 @@ fn the_arena_alone_is_enough_even_without_its_address() {
         Scenario::new(samples::branches()),
         Scenario::new(samples::branches())
             .setup(Setup::Recording)
-            .arena_offset(3),
+            .arena_offset(4),
+        Scenario::new(samples::branches()).arena_offset(3),
         Scenario::new(samples::counting_loop()),
         Scenario::new(samples::stateful()),
     ];

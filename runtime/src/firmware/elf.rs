@@ -153,19 +153,25 @@ fn sections_of(file: &File<'_>, bytes: &Bytes) -> Result<Vec<(Section, Bytes)>, 
     let mut sections = Vec::new();
     for section in file.sections() {
         let flags = section.elf_section_header().sh_flags(LittleEndian);
-        if !flags.contains(elf::SHF_ALLOC) || section.size() == 0 {
+        let name = printable(section.name_bytes().unwrap_or_default());
+        // ESP-IDF reserves the other bus's view of a memory with a "dummy" section.
+        if !flags.contains(elf::SHF_ALLOC) || section.size() == 0 || name.ends_with("dummy") {
             continue;
         }
+        // Linkers mark these writable although they lie in flash.
+        let is_constant = ["rodata", "init_array", "fini_array"]
+            .iter()
+            .any(|part| name.contains(part));
         let contents = bytes.slice_ref(section.data()?);
         let span = Span::new(Address(section.address()), section.size());
         let load_address = section
             .file_range()
             .map(|(offset, _)| load_address_of(file, offset).unwrap_or(span.start));
         let facts = Section {
-            name: printable(section.name_bytes().unwrap_or_default()),
+            name,
             span,
             load_address,
-            writable: flags.contains(elf::SHF_WRITE),
+            writable: flags.contains(elf::SHF_WRITE) && !is_constant,
             executable: flags.contains(elf::SHF_EXECINSTR),
         };
         sections.push((facts, contents));

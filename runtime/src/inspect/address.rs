@@ -77,7 +77,6 @@ fn from_arenas(
         .collect();
     let places = haystack.find(|_, [start, end, head, tail]| {
         start != 0
-            && start.is_multiple_of(16)
             && start <= head
             && head <= tail
             && tail < end

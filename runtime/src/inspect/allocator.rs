@@ -71,8 +71,8 @@ pub fn read<'l>(reader: &mut Reader<'l, '_, '_>, address: Address) -> Option<All
     })
 }
 
-/// The `MicroAllocator` made for the buffer allocator at `buffer_allocator`, which lies below it.
-pub fn owner_of(reader: &mut Reader<'_, '_, '_>, arena: &Arena) -> Option<Address> {
+/// The `MicroAllocator` made for the arena's buffer allocator, which lies just below it.
+pub fn owner_of<'l>(reader: &mut Reader<'l, '_, '_>, arena: &Arena) -> Option<Allocator<'l>> {
     let layout = reader.layouts.0.get(ALLOCATOR)?;
     let fields = if arena.persistent.is_some() {
         TAIL_FIELDS
@@ -83,16 +83,24 @@ pub fn owner_of(reader: &mut Reader<'_, '_, '_>, arena: &Arena) -> Option<Addres
         .iter()
         .find_map(|field| layout.fields.get(*field))?
         .offset;
-    [USUAL_TOP_BYTES * 2, LARGEST_TOP_BYTES]
-        .into_iter()
-        .find_map(|reach| {
-            let start = arena.allocator.saturating_sub(reach).max(arena.tail.start);
-            let below = Span::between(Address(start.0.next_multiple_of(WORD)), arena.allocator);
-            let words: Vec<u64> =
-                words_in(&reader.optional(|reader| reader.bytes(below))?).collect();
-            let position = words.iter().rposition(|word| *word == arena.allocator.0)?;
-            Some((below.start + position as u64 * WORD).saturating_sub(offset))
-        })
+    for reach in [USUAL_TOP_BYTES * 2, LARGEST_TOP_BYTES] {
+        let start = arena.allocator.saturating_sub(reach).max(arena.tail.start);
+        let below = Span::between(Address(start.0.next_multiple_of(WORD)), arena.allocator);
+        let words: Vec<u64> = words_in(&reader.optional(|reader| reader.bytes(below))?).collect();
+        // A recording allocator points to its buffer allocator a second time.
+        for position in (0..words.len())
+            .rev()
+            .filter(|position| words[*position] == arena.allocator.0)
+        {
+            let address = (below.start + position as u64 * WORD).saturating_sub(offset);
+            if let Some(owner) = reader
+                .if_sound(|reader| read(reader, address).filter(|owner| owner.arena.is_some()))
+            {
+                return Some(owner);
+            }
+        }
+    }
+    None
 }
 
 fn arena_of(reader: &mut Reader<'_, '_, '_>, allocator: &Record<'_>) -> Option<Arena> {

@@ -178,7 +178,8 @@ fn scratch_handles(
         .size_of(SCRATCH_HANDLE)
         .filter(|_| count > 0)?;
     let is_handle = |word: u64| {
-        arena.head.encloses(Span::new(Address(word), 0)) && word.is_multiple_of(ARENA_ALIGNMENT)
+        arena.head.encloses(Span::new(Address(word), 0))
+            && (word - arena.head.start.0).is_multiple_of(ARENA_ALIGNMENT)
     };
     let mut above_inputs = tail.addresses().filter(|address| *address > inputs);
     above_inputs.find(|start| {

@@ -1,5 +1,6 @@
 //! From memory to a snapshot: find the interpreters, decode them, and check them against the plan.
 
+mod absent;
 mod address;
 mod allocator;
 mod arena_alone;
@@ -21,6 +22,7 @@ mod tables;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use absent::absent_from_dump;
 pub use address::infer_address;
 pub use error::{InspectError, NotFound};
 

@@ -146,6 +146,17 @@ impl<'r, 'm, 't> Reader<'r, 'm, 't> {
         result
     }
 
+    /// A trial that counts only if it finds no damage, and otherwise leaves no trace.
+    pub fn if_sound<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let (evidence, damage) = (self.evidence, self.damage.len());
+        let result = self.optional(read).filter(|_| self.damage.len() == damage);
+        if result.is_none() {
+            self.evidence = evidence;
+            self.damage.truncate(damage);
+        }
+        result
+    }
+
     pub fn record(&mut self, name: &str, address: Address) -> Option<Record<'r>> {
         self.table(name, address, 1)?.pop()
     }

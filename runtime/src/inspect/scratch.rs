@@ -4,7 +4,7 @@ use super::allocator::Allocator;
 use super::reader::{Reader, Record, WORD};
 use super::roots::Pointer;
 use super::tables::Tables;
-use crate::ids::{ARENA_ALIGNMENT, Address, OpId, Span};
+use crate::ids::{Address, OpId, Span};
 use crate::layout::names::{ALLOCATION_INFO, SCRATCH_HANDLE, SCRATCH_REQUEST};
 use crate::model::Model;
 use crate::plan::ScratchRequest;
@@ -76,7 +76,7 @@ pub fn read(
         evidence.requests_are_safe = true;
     } else if is_latest {
         let records =
-            reader.optional(|reader| reader.table(SCRATCH_REQUEST, arena.span.start, count));
+            reader.optional(|reader| reader.table(SCRATCH_REQUEST, requests_start(arena), count));
         let preparing = tables
             .roots
             .operator_index
@@ -91,6 +91,10 @@ pub fn read(
         .map(|handle| handle.pointer("data"))
         .collect();
     evidence
+}
+
+fn requests_start(arena: &Arena) -> Address {
+    Address(arena.span.start.0.next_multiple_of(WORD))
 }
 
 fn request_count(
@@ -176,15 +180,13 @@ fn planned_sizes(
 ) -> Option<Vec<(u64, usize)>> {
     let requests = reader.table_span(
         SCRATCH_REQUEST,
-        arena.span.start,
+        requests_start(arena),
         handles.len() + MAX_REQUESTS_PER_OP,
     )?;
     let first_entry = requests.end() + model.subgraphs.len() as u64 * WORD;
     let tensors = reader.table_span(ALLOCATION_INFO, first_entry, model.tensors().count())?;
     let wanted = reader.table_span(ALLOCATION_INFO, tensors.end(), handles.len())?;
-    if handles.is_empty()
-        || !Span::new(arena.span.start, arena.span.bytes + ARENA_ALIGNMENT).encloses(wanted)
-    {
+    if handles.is_empty() || !arena.span.encloses(wanted) {
         return None;
     }
     let entries = reader.table(ALLOCATION_INFO, wanted.start, handles.len())?;

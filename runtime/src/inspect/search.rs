@@ -229,8 +229,7 @@ fn arena_with_owner(reader: &mut Reader<'_, '_, '_>, place: Address) -> Option<F
             allocator::single_arena(reader, single?)?
         }
     };
-    let owner =
-        allocator::owner_of(reader, &arena).and_then(|owner| allocator::read(reader, owner));
+    let owner = allocator::owner_of(reader, &arena);
     let arena = owner
         .as_ref()
         .and_then(|owner| owner.arena.clone())

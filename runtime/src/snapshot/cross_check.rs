@@ -16,7 +16,7 @@ pub fn compare(
     buffers: &[Buffer],
     scratch: Certainty,
 ) -> Option<CrossCheck> {
-    let head_bytes = target.arena.as_ref()?.head.bytes;
+    let head_bytes = target.arena.as_ref()?.planned_head_bytes();
     let is_recomputed = scratch != Certainty::Unknown && !target.custom_planner;
     let mut problems: Vec<Problem> = buffers.iter().filter_map(moved).collect();
     let (intended_overlaps, overlaps) = overlaps(target, plan, buffers);
