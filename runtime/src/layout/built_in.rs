@@ -1,16 +1,16 @@
 //! TFLM's structs through the years, for firmware whose debug information lacks them.
 //!
-//! Dates are those of upstream's commits, as `yyyymmdd`; the two in 2020 stand for the releases
-//! 2.3 and 2.4. Offsets follow from the C++ rules for a 32-bit target.
+//! Dates are those of upstream's commits, as `yyyymmdd`; those in 2020 are rough, and stand for
+//! Arduino's 2.1.0-ALPHA, the `tfmicro` crate, and TensorFlow 2.3 and 2.4. Offsets follow from the C++ rules for a 32-bit target.
 
 use super::names::*;
 use super::{Field, Layouts, StructLayout};
 
 /// The first day of each layout, newest first.
-const CHANGES: [u32; 24] = [
+const CHANGES: [u32; 25] = [
     20251210, 20251119, 20241210, 20240624, 20230911, 20230614, 20230518, 20230322, 20220919,
     20220707, 20220426, 20220405, 20220302, 20220123, 20220108, 20211110, 20210909, 20210811,
-    20210724, 20210513, 20210409, 20201201, 20200701, 20200501,
+    20210724, 20210513, 20210409, 20201201, 20200701, 20200601, 20200401,
 ];
 const WORD: u64 = 4;
 const LINEAR_PLANNER_SLOTS: u64 = 1024;
@@ -191,6 +191,7 @@ impl Build {
             .when(self.since(20210513), |b| b.inner("graph_", &self.graph()))
             .flag("tensors_allocated_")
             .enumeration("initialization_status_")
+            .when(!self.since(20200601), |b| b.words("tensors_ operators_"))
             .when(!self.since(20210513), |b| b.words("subgraph_"))
             .when(self.during(20201201, 20210513), |b| {
                 b.words("eval_tensors_")
@@ -261,7 +262,8 @@ impl Build {
             return named
                 .words("model_ memory_allocator_ error_reporter_ context_")
                 .flag("active_")
-                .words("scratch_buffer_handles_ scratch_buffer_count_ subgraph_");
+                .words("scratch_buffer_handles_ scratch_buffer_count_ subgraph_")
+                .when(!self.since(20200601), |b| b.words("operators_ tensors_"));
         }
         named
             .skip(1)
