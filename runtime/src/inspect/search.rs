@@ -50,13 +50,13 @@ impl Haystack {
     }
 
     /// Where a `TfLiteContext` may begin. Its first members are the same in every generation: of
-    /// those, TFLM sets only `impl_` and `ReportError`, and the oldest also the tensor table.
+    /// those, TFLM always sets `impl_` and `ReportError`, and at times the first three.
     pub fn contexts(&self) -> Vec<Address> {
         self.find(
             |_,
              [
                 count,
-                plan,
+                _plan,
                 tensors,
                 this,
                 resize,
@@ -67,7 +67,7 @@ impl Haystack {
             ]| {
                 this != 0
                     && report != 0
-                    && plan | resize | add | get | replace == 0
+                    && resize | add | get | replace == 0
                     && this.is_multiple_of(4)
                     && (count == 0) == (tensors == 0)
             },

@@ -70,7 +70,8 @@ impl Tables<'_> {
         Some(pointers.collect())
     }
 
-    /// A table in the tail. One that allocation has not reached yet is absent, and no damage.
+    /// A table in the tail. It is absent, and no damage, when allocation has not reached it or
+    /// the pointer to it is not in the dump.
     pub fn table<'l>(
         &self,
         reader: &mut Reader<'l, '_, '_>,
@@ -79,7 +80,7 @@ impl Tables<'_> {
         count: usize,
         what: &str,
     ) -> Option<(Span, Vec<Record<'l>>)> {
-        if pointer.to.is_null() && !self.roots.allocated {
+        if pointer.to.is_null() && (!self.roots.allocated || pointer.at.is_null()) {
             return None;
         }
         let span = reader.table_span(name, pointer.to, count)?;
