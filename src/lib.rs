@@ -9,6 +9,8 @@ pub mod inputs;
 pub mod interrupt;
 pub mod numpy;
 pub mod output;
+pub mod progress;
+pub mod recording;
 pub mod report;
 pub mod session;
 pub mod source;

@@ -12,10 +12,13 @@ use arenaprobe_runtime::kernels::{Cpu, KernelSet, Library};
 use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
 use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
 use arenaprobe_runtime::values::Values;
+use bytes::Bytes;
 use color_eyre::Result;
-use color_eyre::eyre::{bail, ensure, eyre};
+use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
 
 use crate::inputs::{Inputs, parse_address};
+use crate::recording;
+use crate::session::{Extent, headless};
 use crate::target::TargetArgs;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -64,7 +67,65 @@ pub struct Opened {
 impl SourceArgs {
     /// Reads everything once, and lets go of a live target.
     pub fn open(&self) -> Result<Opened> {
-        self.open_files(&Inputs::load(&self.inputs)?)
+        self.open_inputs(&Inputs::load(&self.inputs)?, Extent::Tables)
+    }
+
+    /// `extent` is how much to read of a live target.
+    pub fn open_inputs(&self, inputs: &Inputs, extent: Extent) -> Result<Opened> {
+        if self.target.is_live() {
+            return headless::look(&self.target, self.seed_of(inputs)?, extent);
+        }
+        match &inputs.recording {
+            Some(recording) => self.open_recording(recording.clone(), inputs),
+            None => self.open_files(inputs),
+        }
+    }
+
+    /// What is known of a live target before it is read.
+    pub fn seed(&self) -> Result<Opened> {
+        self.seed_of(&Inputs::load(&self.inputs)?)
+    }
+
+    fn seed_of(&self, inputs: &Inputs) -> Result<Opened> {
+        ensure!(
+            inputs.memory.is_empty() && inputs.recording.is_none(),
+            "a dump or a recording cannot be read together with a live target; leave out one of them"
+        );
+        Ok(Opened {
+            paths: inputs.paths.clone(),
+            clues: self.clues(inputs)?,
+            elf: inputs.elf.clone(),
+            ..Opened::default()
+        })
+    }
+
+    /// An ELF beside it adds the code, which replay and source lines need.
+    fn open_recording(&self, bytes: Bytes, inputs: &Inputs) -> Result<Opened> {
+        ensure!(
+            inputs.memory.is_empty() && self.interpreter.is_none(),
+            "a recording holds its own memory and interpreters; leave out the dumps and --interpreter"
+        );
+        let opened = recording::open(bytes, &inputs.models);
+        let mut opened = opened.wrap_err_with(|| format!("cannot use {}", inputs.names()))?;
+        if let Some(elf) = &inputs.elf {
+            let recorded = opened.clues.firmware.as_ref();
+            ensure!(
+                self.target.ignore_elf_mismatch
+                    || recorded.is_none_or(|recorded| recorded
+                        .symbols
+                        .iter()
+                        .eq(elf.firmware.symbols.iter())),
+                "the recording was made with another ELF; leave this one out, or add --ignore-elf-mismatch"
+            );
+            let recorded = std::mem::replace(&mut opened.memory, elf.constant_memory());
+            opened.memory.extend(&recorded);
+        }
+        Ok(Opened {
+            description: format!("{} (from {})", inputs.names(), opened.description),
+            paths: inputs.paths.clone(),
+            elf: inputs.elf.clone(),
+            ..opened
+        })
     }
 
     /// What the files and flags say, before any memory is read.

@@ -125,6 +125,25 @@ impl Span {
         }
         merged
     }
+
+    /// `spans` without `holes`.
+    pub fn without(
+        spans: impl IntoIterator<Item = Self>,
+        holes: impl IntoIterator<Item = Self>,
+    ) -> Vec<Self> {
+        let holes = Self::merge(holes, 0);
+        let mut kept = Vec::new();
+        for span in spans {
+            let mut next = span.start;
+            for hole in holes.iter().filter_map(|hole| hole.intersection(span)) {
+                kept.push(Self::between(next, hole.start));
+                next = hole.end();
+            }
+            kept.push(Self::between(next, span.end()));
+        }
+        kept.retain(|span| !span.is_empty());
+        kept
+    }
 }
 
 impl fmt::Display for Span {

@@ -1,7 +1,9 @@
 //! One module for each command: its arguments and its `run`.
 
 pub mod diff;
+pub mod dump;
 pub mod export;
+pub mod record;
 pub mod report;
 pub mod view;
 

@@ -224,6 +224,7 @@ fn summary(interpreter: &Interpreter, occupancy: &Occupancy, opened: &Opened) ->
 fn origin(target: &TargetState) -> String {
     let how = match target.found_by {
         FoundBy::Given => "as given",
+        FoundBy::Call => "seen in AllocateTensors()",
         FoundBy::Symbol => "found by its symbol",
         FoundBy::Vtable => "found by its vtables",
         FoundBy::Search => "found by its structure",

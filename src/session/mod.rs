@@ -1,7 +1,145 @@
 //! A live target, owned by one thread that takes commands and sends events.
+//!
+//! From the bottom up: `control` runs the core to an address, `stepper` follows ops, `debugger` and
+//! `boot` read snapshots, and `driver` joins them. `worker` serves the screen, and `headless` the
+//! other commands.
 
+mod boot;
+mod borrowed;
 mod breakpoint;
+mod control;
+mod debugger;
+mod driver;
+mod flow;
+pub mod headless;
+mod health;
+mod identity;
+mod interruption;
+mod landmarks;
 mod protocol;
+mod ram;
+mod recorder;
+mod stepper;
+mod traps;
+mod worker;
+
+use std::rc::Rc;
+use std::sync::mpsc::{self, Sender};
+use std::thread::JoinHandle;
 
 pub use breakpoint::Breakpoint;
+use color_eyre::Result;
+use color_eyre::eyre::{bail, eyre};
+pub use debugger::Extent;
 pub use protocol::{Command, Event, RunState, Stops};
+
+use self::control::Control;
+use self::interruption::Wishes;
+use self::worker::Worker;
+use crate::source::SourceArgs;
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Live target")]
+pub struct Options {
+    /// Check after each op that it wrote only its own memory
+    #[arg(long, requires = "live")]
+    pub guard: bool,
+
+    /// Read the target again and again while it runs, and never stop it unasked
+    #[arg(long, requires = "live", conflicts_with_all = ["reset", "guard"])]
+    pub watch: bool,
+}
+
+/// Sends commands without ever blocking.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    commands: Sender<Command>,
+    wishes: Wishes,
+}
+
+impl Remote {
+    pub fn send(&self, command: Command) {
+        if command == Command::Detach {
+            self.wishes.ask_to_quit();
+        } else if command.ends_a_run() {
+            self.wishes.ask_to_pause();
+        }
+        // A thread that has ended has said why.
+        let _ = self.commands.send(command);
+    }
+}
+
+/// Dropping it lets go of the target, and waits for that. Every request has a time limit, so the
+/// wait has one too.
+pub struct Session {
+    pub remote: Remote,
+    thread: Option<JoinHandle<Option<String>>>,
+}
+
+impl Session {
+    /// Fails only for bad inputs. Whatever happens to the target comes as an event.
+    pub fn start(
+        source: &SourceArgs,
+        options: Options,
+        emit: impl Fn(Event) + Send + 'static,
+    ) -> Result<Self> {
+        let (args, seed) = (source.target.clone(), source.seed()?);
+        let (sender, commands) = mpsc::channel();
+        let remote = Remote {
+            commands: sender,
+            wishes: Wishes::default(),
+        };
+        let wishes = remote.wishes.clone();
+        let work = move || {
+            Worker {
+                args,
+                seed,
+                options,
+                wishes,
+                commands,
+                emit: Rc::new(emit),
+            }
+            .run()
+        };
+        let thread = std::thread::Builder::new()
+            .name("target".into())
+            .spawn(work)?;
+        Ok(Self {
+            remote,
+            thread: Some(thread),
+        })
+    }
+
+    /// Fails when the target could not be left as it was found.
+    pub fn finish(mut self) -> Result<()> {
+        self.join()
+    }
+
+    fn join(&mut self) -> Result<()> {
+        self.remote.send(Command::Detach);
+        match self.thread.take().map(JoinHandle::join) {
+            Some(Ok(Some(problem))) => bail!(problem),
+            Some(Err(_)) => {
+                bail!("the target's thread has crashed; please report this, with the output of -v")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.join();
+    }
+}
+
+/// Lets go of the target. That can only go wrong where something was set in it.
+fn leave(control: &mut Control) -> Result<()> {
+    let engaged = control.is_engaged();
+    match control.release() {
+        Err(error) if engaged => Err(eyre!(
+            "{error}. The core may be halted, or have a breakpoint left; cycle the board's power"
+        )),
+        _ => Ok(()),
+    }
+}

@@ -36,6 +36,13 @@ pub enum Command {
     Detach,
 }
 
+impl Command {
+    /// Whether it cannot wait until the target has stopped.
+    pub(super) fn ends_a_run(&self) -> bool {
+        matches!(self, Self::Pause | Self::Select(_))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Event {
     State(RunState),

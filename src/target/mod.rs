@@ -86,7 +86,8 @@ pub enum Register {
 pub enum Stop {
     /// A breakpoint, a step or a request: the PC tells which.
     Halted,
-    Watchpoint,
+    /// Some cores stop before the write, and others just after it.
+    Watchpoint { written: bool },
     /// It entered a fault handler or locked up, and is halted there.
     Fault,
     /// It was reset, and is halted now.
@@ -144,6 +145,9 @@ pub trait Target: Memory + Send {
 
     /// For debug registers. The session never writes the firmware's memory.
     fn write_word(&mut self, address: Address, value: u32) -> Result<()>;
+
+    /// Closes a link that is lost, so that a new one can be made.
+    fn abandon(&mut self);
 
     /// Clear all breakpoints first.
     fn detach(&mut self, leave_running: bool) -> Result<()>;

@@ -79,17 +79,8 @@ pub fn differences(before: &MemoryImage, after: &MemoryImage) -> Vec<Span> {
     runs
 }
 
-fn without(mut spans: Vec<Span>, removed: &[Span]) -> Vec<Span> {
-    for hole in removed {
-        let split = spans.iter().flat_map(|span| {
-            [
-                Span::between(span.start, span.end().min(hole.start)),
-                Span::between(span.start.max(hole.end()), span.end()),
-            ]
-        });
-        spans = split.filter(|span| !span.is_empty()).collect();
-    }
-    spans
+fn without(spans: Vec<Span>, holes: &[Span]) -> Vec<Span> {
+    Span::without(spans, holes.iter().copied())
 }
 
 impl Guard {

@@ -25,6 +25,7 @@ use std::sync::Arc;
 pub use absent::absent_from_dump;
 pub use address::infer_address;
 pub use error::{InspectError, NotFound};
+pub use regions::fetch as fetch_readable;
 
 use crate::firmware::Firmware;
 use crate::ids::{Address, Span};

@@ -185,22 +185,3 @@ fn pieces(span: Span, bytes: u64) -> impl Iterator<Item = Span> {
     let starts = (span.start.0..span.end().0).step_by(bytes as usize);
     starts.filter_map(move |start| Span::new(Address(start), bytes).intersection(span))
 }
-
-/// `spans` without `holes`.
-pub fn without(
-    spans: impl IntoIterator<Item = Span>,
-    holes: impl IntoIterator<Item = Span>,
-) -> Vec<Span> {
-    let holes = Span::merge(holes, 0);
-    let mut kept = Vec::new();
-    for span in spans {
-        let mut next = span.start;
-        for hole in holes.iter().filter_map(|hole| hole.intersection(span)) {
-            kept.push(Span::between(next, hole.start));
-            next = hole.end();
-        }
-        kept.push(Span::between(next, span.end()));
-    }
-    kept.retain(|span| !span.is_empty());
-    kept
-}

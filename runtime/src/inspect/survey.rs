@@ -66,7 +66,7 @@ impl Survey {
         let mut survey = Self::default();
         for &pass in passes {
             let heads = survey.arenas.iter().map(|found| found.arena.head);
-            for span in regions::without(regions::spans_of(pass, clues, &named), heads)
+            for span in Span::without(regions::spans_of(pass, clues, &named), heads)
                 .into_iter()
                 .filter(|_| passes.len() > 1)
             {
@@ -208,7 +208,7 @@ impl Survey {
             .filter(|section| section.writable)
             .map(|section| section.span);
         NotFound {
-            absent: regions::without(
+            absent: Span::without(
                 Span::merge(variables, INTERPRETER_BYTES),
                 searched.iter().copied(),
             ),
@@ -264,7 +264,7 @@ fn searched_spans(memory: &CachedMemory<'_>, clues: &Clues) -> Vec<Span> {
         .firmware
         .iter()
         .flat_map(|firmware| &firmware.sections);
-    regions::without(
+    Span::without(
         memory.held().spans(),
         sections
             .filter(|section| !section.writable)

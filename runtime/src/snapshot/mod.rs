@@ -15,7 +15,7 @@ pub use target::{
     Damage, FoundBy, IoTensor, Node, Phase, Registration, SubgraphTables, TargetState, TargetTensor,
 };
 
-use crate::ids::{BufferId, OpId, Span};
+use crate::ids::{Address, BufferId, OpId, Span};
 use crate::kernels::KernelSet;
 use crate::model::Model;
 use crate::plan::{Plan, PlanInputs};
@@ -39,6 +39,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Where the interpreters lie, so that reading them again takes no search.
+    pub fn places(&self) -> Vec<(Address, FoundBy)> {
+        let place = |target: &TargetState| (target.object.start, target.found_by);
+        self.targets().map(place).collect()
+    }
+
     pub fn has_mismatch(&self) -> bool {
         let mut checks = self
             .interpreters

@@ -153,6 +153,8 @@ pub struct Damage {
 pub enum FoundBy {
     /// The user named it.
     Given,
+    /// The firmware was seen to call its AllocateTensors().
+    Call,
     /// A variable is the interpreter, or points to it.
     Symbol,
     /// A search of memory, confirmed by the ELF's vtables.

@@ -191,7 +191,9 @@ impl Target for GdbTarget {
             self.stop = match packet[..] {
                 [b'W' | b'X', ..] => return Err(self.wire.lose("the firmware has exited")),
                 [b'T', ..] if packet.windows(6).any(|key| key == b"watch:") => {
-                    Some(Stop::Watchpoint)
+                    let written =
+                        self.server != Server::Qemu && self.architecture == Architecture::Arm;
+                    Some(Stop::Watchpoint { written })
                 }
                 [b'T' | b'S' | b'E', ..] => Some(Stop::Halted),
                 _ if Instant::now() >= deadline => break,
@@ -270,6 +272,10 @@ impl Target for GdbTarget {
 
     fn write_word(&mut self, address: Address, value: u32) -> Result<()> {
         self.write(address, &value.to_le_bytes())
+    }
+
+    fn abandon(&mut self) {
+        self.wire.close();
     }
 
     fn detach(&mut self, leave_running: bool) -> Result<()> {

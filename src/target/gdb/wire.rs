@@ -1,7 +1,7 @@
 //! Packets of the GDB remote protocol: framing, checksums, acknowledgements and time limits.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use crate::target::{Result, TargetError};
@@ -161,6 +161,11 @@ impl Wire {
             }
         }
         Err(self.lose("its packets are damaged"))
+    }
+
+    pub fn close(&mut self) {
+        // It fails only when the connection is closed already.
+        let _ = self.stream.shutdown(Shutdown::Both);
     }
 
     pub fn stalled(&mut self) -> TargetError {

@@ -80,10 +80,14 @@ pub fn watchpoint_functions(dwt_ctrl: u32) -> impl Iterator<Item = u64> {
     (0..u64::from(dwt_ctrl >> 28)).map(|unit| DWT_COMP + DWT_STRIDE * unit + 8)
 }
 
+pub fn address_register(function: u64) -> u64 {
+    function - 8
+}
+
 pub fn watch_writes(function: u64, span: Span, armv8: bool) -> Vec<Write> {
     const V7_WRITES: u32 = 0b0110;
     const V8_HALT_ON_WRITES: u32 = 0b01_0101;
-    let (comparator, mask) = (function - 8, function - 4);
+    let (comparator, mask) = (address_register(function), function - 4);
     let (address, size) = (span.start.0 as u32, span.bytes.trailing_zeros());
     if armv8 {
         vec![

@@ -44,8 +44,6 @@ pub struct CortexM {
     link: Link,
     armv8: bool,
     breakpoints: BreakpointUnits,
-    /// Each with its comparator's FUNCTION register.
-    watchpoints: Vec<(Span, u64)>,
     catching: bool,
     /// `None` while the core runs.
     stop: Option<Stop>,
@@ -66,7 +64,6 @@ impl CortexM {
             link,
             armv8: core_type == CoreType::Armv8m,
             breakpoints,
-            watchpoints: Vec::new(),
             catching: false,
             stop: (dhcsr & S_HALT != 0).then_some(Stop::Halted),
             reset_seen: false,
@@ -139,7 +136,7 @@ impl CortexM {
             let dfsr = self.load(DFSR)?;
             self.stop = Some(match dfsr {
                 _ if dfsr & DFSR_VCATCH != 0 => Stop::Fault,
-                _ if dfsr & DFSR_DWTTRAP != 0 => Stop::Watchpoint,
+                _ if dfsr & DFSR_DWTTRAP != 0 => Stop::Watchpoint { written: true },
                 _ => Stop::Halted,
             });
         }
@@ -285,7 +282,6 @@ impl Target for CortexM {
     fn set_watchpoint(&mut self, span: Span) -> Result<()> {
         for function in comparators::watchpoint_functions(self.load(DWT_CTRL)?) {
             if self.load(function)? & 0xf == 0 {
-                self.watchpoints.push((span, function));
                 return self.store(comparators::watch_writes(function, span, self.armv8));
             }
         }
@@ -295,23 +291,26 @@ impl Target for CortexM {
     }
 
     fn clear_watchpoint(&mut self, span: Span) -> Result<()> {
-        let cleared = self.watchpoints.extract_if(.., |(set, _)| *set == span);
-        let writes = cleared.map(|(_, function)| (function, 0)).collect();
-        self.store(writes)
+        for function in comparators::watchpoint_functions(self.load(DWT_CTRL)?) {
+            if u64::from(self.load(comparators::address_register(function))?) == span.start.0 {
+                self.store(vec![(function, 0)])?;
+            }
+        }
+        Ok(())
     }
 
     fn catch_faults_and_resets(&mut self, catch: bool) -> Result<bool> {
-        if self.catching != catch {
-            self.status()?;
-            self.reset_seen = false;
-            self.catching = catch;
-            self.change_demcr(VECTOR_CATCH, catch)?;
-        }
-        Ok(true)
+        self.status()?;
+        (self.reset_seen, self.catching) = (false, catch);
+        self.change_demcr(VECTOR_CATCH, catch).map(|()| true)
     }
 
     fn write_word(&mut self, address: Address, value: u32) -> Result<()> {
         self.store(vec![(address.0, value)])
+    }
+
+    fn abandon(&mut self) {
+        let _ = self.link.close(false);
     }
 
     fn detach(&mut self, leave_running: bool) -> Result<()> {

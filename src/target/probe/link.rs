@@ -90,7 +90,13 @@ impl Link {
     pub fn close(&self, leave_halted: bool) -> Result<()> {
         let (done, outcome) = mpsc::channel();
         self.submit(Job::Close { leave_halted, done });
-        self.answer(&outcome, REPLY_LIMIT)
+        // A stalled thread never gets to this.
+        let limit = if self.lost.borrow().is_some() {
+            Duration::from_millis(500)
+        } else {
+            REPLY_LIMIT
+        };
+        self.answer(&outcome, limit)
     }
 
     pub fn lose(&self, cause: &str) -> TargetError {

@@ -179,6 +179,10 @@ impl Target for OtherCore {
             .call(move |core| core.write_word_32(address.0, value))
     }
 
+    fn abandon(&mut self) {
+        let _ = self.link.close(false);
+    }
+
     fn detach(&mut self, leave_running: bool) -> Result<()> {
         if leave_running {
             self.wait(Duration::ZERO)?;

@@ -1,0 +1,37 @@
+//! `arenaprobe dump`: save the present state as a recording, without stepping.
+
+use std::path::PathBuf;
+
+use arenaprobe_runtime::text::counted;
+use color_eyre::Result;
+
+use super::Outcome;
+use crate::inputs::Inputs;
+use crate::output::{self, OutputFile};
+use crate::recording;
+use crate::session::Extent;
+use crate::source::SourceArgs;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The recording to write
+    #[arg(short, long, value_name = "FILE.arena")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let inputs = Inputs::load(&args.source.inputs)?;
+    let file = OutputFile::new(&args.output, &inputs.paths)?;
+    let opened = args.source.open_inputs(&inputs, Extent::AllRam)?;
+    recording::save(&opened, &file)?;
+    let interpreters = counted(opened.snapshot.targets().count(), "interpreter");
+    let mut text = format!("Saved {interpreters} to {}.\n", args.output.display());
+    if opened.snapshot.read_while_running {
+        text += "The core ran during the reads, so values may be torn.\n";
+    }
+    output::print(&text)?;
+    Ok(Outcome::wrong_if(opened.snapshot.has_mismatch()))
+}

@@ -1,0 +1,122 @@
+//! `arenaprobe record`: step through Invoke() on a live target, and save all of it.
+
+use std::path::PathBuf;
+
+use arenaprobe_runtime::text::counted;
+use color_eyre::Result;
+use color_eyre::eyre::{bail, ensure};
+
+use super::Outcome;
+use crate::output::{self, OutputFile};
+use crate::recording;
+use crate::session::headless::{self, Recorded};
+use crate::source::{Opened, SourceArgs};
+
+/// A kernel that overruns does so in every Invoke().
+const VIOLATIONS_SHOWN: usize = 10;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The recording to write
+    #[arg(short, long, value_name = "FILE.arena")]
+    output: PathBuf,
+
+    /// Check after each op that it wrote only its own memory
+    #[arg(long)]
+    guard: bool,
+
+    /// How many calls of Invoke() to record
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    invocations: u32,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    ensure!(
+        args.source.target.is_live(),
+        "`record` steps a live target; add --chip or --gdb, or save dumps with `arenaprobe dump`"
+    );
+    let seed = args.source.seed()?;
+    let file = OutputFile::new(&args.output, &seed.paths)?;
+    let Recorded {
+        opened,
+        failure,
+        error,
+    } = headless::record(&args.source.target, seed, args.guard, args.invocations)?;
+    let steps = opened
+        .history
+        .as_ref()
+        .map_or(0, |(_, history)| history.steps.len());
+    let path = args.output.display();
+    if let Some(error) = error {
+        if steps == 0 {
+            return Err(error);
+        }
+        // An earlier, whole recording is worth more than this one.
+        let partial = OutputFile::new(&args.output.with_extension("partial.arena"), &opened.paths)?;
+        let file = if args.output.exists() { partial } else { file };
+        recording::save(&opened, &file)?;
+        bail!(
+            "{error}\nWhat was recorded until then ({}) is in {}.",
+            counted(steps, "op"),
+            file.path().display()
+        );
+    }
+    if let Some(failure) = failure
+        .as_ref()
+        .filter(|_| opened.snapshot.targets().next().is_none())
+    {
+        bail!(
+            "{failure}, before there was an interpreter to record; see what `arenaprobe diagnose` says"
+        );
+    }
+    recording::save(&opened, &file)?;
+    let (mut lines, damaged) = findings(&opened, args.guard);
+    lines.extend(opened.snapshot.notes.iter().cloned());
+    let wrong = damaged || failure.is_some() || opened.snapshot.has_mismatch();
+    if wrong {
+        lines.push(format!("`arenaprobe diagnose {path}` says more."));
+    }
+    let lines: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    output::print(&format!(
+        "Recorded {} to {path}.\n{lines}",
+        counted(steps, "op")
+    ))?;
+    Ok(Outcome::wrong_if(wrong))
+}
+
+/// The cross-check and the guard, and whether the guard saw damage.
+fn findings(opened: &Opened, guarded: bool) -> (Vec<String>, bool) {
+    let Some((index, history)) = &opened.history else {
+        return (Vec::new(), false);
+    };
+    let interpreter = &opened.snapshot.interpreters[*index];
+    let check = interpreter.cross_check.iter();
+    let mut lines: Vec<String> = check
+        .map(|check| format!("Cross-check: {}: {}.", check.verdict.name(), check.summary))
+        .collect();
+    let violations = history.violations().take(VIOLATIONS_SHOWN);
+    lines.extend(violations.map(|(_, step, violation)| {
+        format!(
+            "Guard: {}.",
+            violation.describe(step.op, &interpreter.model)
+        )
+    }));
+    match history.violations().count() {
+        0 if guarded => {
+            lines.push("Guard: no op changed a byte outside its own memory.".to_owned())
+        }
+        count if count > VIOLATIONS_SHOWN => {
+            lines.push(format!("Guard: and {} more.", count - VIOLATIONS_SHOWN))
+        }
+        _ => {}
+    }
+    (
+        lines,
+        history
+            .violations()
+            .any(|(_, _, violation)| violation.is_error()),
+    )
+}

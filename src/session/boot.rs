@@ -1,0 +1,211 @@
+//! Following the firmware through AllocateTensors().
+
+use std::time::Duration;
+
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::snapshot::FoundBy;
+
+use super::RunState;
+use super::control::Goal;
+use super::debugger::{Debugger, Extent, Places};
+use super::interruption::{Interruption, Result};
+use crate::source::Opened;
+use crate::target::Register;
+
+/// How often to search when no breakpoint can tell that an interpreter is ready.
+const FIRST_SEARCH: Duration = Duration::from_millis(250);
+/// Firmware with several models allocates them one right after the other.
+const NEXT_ALLOCATION: Duration = Duration::from_secs(2);
+
+/// The target, halted after an allocation.
+pub struct Allocation {
+    pub opened: Opened,
+    /// Why it did not succeed.
+    pub failure: Option<String>,
+}
+
+impl Debugger {
+    /// Resets the target, and runs it until the first AllocateTensors() has returned, or that of the
+    /// interpreter that the user named.
+    pub fn allocate_from_reset(&mut self, extent: Extent) -> Result<Allocation> {
+        self.ensure_steppable()?;
+        self.control.reset()?;
+        self.control
+            .tell(RunState::Waiting("waiting for AllocateTensors()".into()));
+        let mut goal = Goal::new("AllocateTensors()");
+        let Some(entry) = self.control.landmarks.allocate_tensors else {
+            let opened = self.wait_for_interpreter(&mut goal, extent)?;
+            return Ok(Allocation {
+                opened,
+                failure: None,
+            });
+        };
+        loop {
+            let reached = self.control.run_until(&[entry], &[], &mut goal);
+            let allocation = match reached {
+                Ok(_) => self.finish_allocation(Vec::new(), extent)?,
+                Err(Interruption::Failed(why)) => return self.failed(why, Vec::new(), extent),
+                Err(other) => return Err(other),
+            };
+            if allocation.failure.is_some() || self.holds_named_interpreter(&allocation.opened) {
+                return Ok(allocation);
+            }
+        }
+    }
+
+    /// Goes on through the allocations that follow `first` at once, up to the first that fails.
+    pub fn further_allocations(&mut self, first: Allocation, extent: Extent) -> Result<Allocation> {
+        let (allocate, invoke) = (
+            self.control.landmarks.allocate_tensors,
+            self.control.landmarks.invoke,
+        );
+        let mut last = first;
+        while last.failure.is_none()
+            && self.seed.clues.interpreters.is_empty()
+            && allocate.is_some()
+        {
+            let mut goal = Goal::new("Invoke()");
+            goal.break_after = Some(NEXT_ALLOCATION);
+            match self
+                .control
+                .run_until(allocate.as_slice(), invoke.as_slice(), &mut goal)
+            {
+                Ok(reached) if reached == allocate => {
+                    let next = self.finish_allocation(last.opened.snapshot.places(), extent)?;
+                    let is_repeated =
+                        next.opened.snapshot.places() == last.opened.snapshot.places();
+                    if std::mem::replace(&mut last, next).failure.is_none() && is_repeated {
+                        break;
+                    }
+                }
+                // A constructor that fails for the next model ends here.
+                Err(Interruption::Failed(why)) => return self.failed(why, Vec::new(), extent),
+                Ok(_) | Err(Interruption::TimedOut(_) | Interruption::Reset(_)) => break,
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(last)
+    }
+
+    /// Runs until there is an interpreter that can be invoked.
+    pub fn wait_for_interpreter(&mut self, goal: &mut Goal, extent: Extent) -> Result<Opened> {
+        let (allocate, invoke) = (
+            self.control.landmarks.allocate_tensors,
+            self.control.landmarks.invoke,
+        );
+        let mut pause = FIRST_SEARCH;
+        loop {
+            // After a reset RAM still holds the last boot's interpreter, so a breakpoint must tell.
+            let must_break = self.control.booting && allocate.is_some();
+            goal.break_after = (!must_break).then(|| goal.waited() + pause);
+            pause *= 2;
+            let reached = self
+                .control
+                .run_until(allocate.as_slice(), invoke.as_slice(), goal)?;
+            let found = if reached.is_some() && reached == allocate {
+                let Allocation { opened, failure } = self.finish_allocation(Vec::new(), extent)?;
+                failure.map_or(Ok(opened), |why| Err(Interruption::Failed(why)))
+            } else {
+                self.examine(Vec::new(), extent)
+            };
+            match found {
+                Ok(opened) if is_ready(&opened) && self.holds_named_interpreter(&opened) => {
+                    return Ok(opened);
+                }
+                Ok(_) | Err(Interruption::Inspect(_))
+                    if reached.is_none() || reached == allocate => {}
+                Ok(opened) => {
+                    opened
+                        .require_model()
+                        .map_err(|error| Interruption::refused(error.to_string()))?;
+                }
+                Err(Interruption::Inspect(_)) if !self.seed.clues.interpreters.is_empty() => {}
+                Err(other) => return Err(other),
+            }
+        }
+    }
+
+    /// From the entry of AllocateTensors() to its return. `places` are the interpreters before it.
+    fn finish_allocation(&mut self, mut places: Places, extent: Extent) -> Result<Allocation> {
+        let this = self.control.register(Register::FirstArgument)?;
+        if places.iter().all(|(known, _)| *known != this) {
+            places.push((this, FoundBy::Call));
+        }
+        let return_to = self
+            .control
+            .register(Register::ReturnAddress)?
+            .instruction();
+        let stack_pointer = self.control.register(Register::Sp)?;
+        self.check_identity()?;
+        match self.run_to_return(return_to, stack_pointer) {
+            Ok(0) => Ok(Allocation {
+                opened: self.examine_called(places, extent)?,
+                failure: None,
+            }),
+            Ok(_) => self.failed("AllocateTensors() failed".into(), places, extent),
+            Err(Interruption::Failed(why)) => {
+                self.failed(format!("{why} during AllocateTensors()"), places, extent)
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    fn run_to_return(&mut self, return_to: Address, stack_pointer: Address) -> Result<u32> {
+        let mut goal = Goal::new("the end of AllocateTensors()");
+        loop {
+            self.control.run_until(&[return_to], &[], &mut goal)?;
+            if self.control.register(Register::Sp)? == stack_pointer {
+                return Ok(self.control.target.register(Register::FirstArgument)?);
+            }
+        }
+    }
+
+    fn failed(&mut self, why: String, places: Places, extent: Extent) -> Result<Allocation> {
+        match self.examine_called(places, extent) {
+            Ok(opened) => Ok(Allocation {
+                opened,
+                failure: Some(why),
+            }),
+            Err(Interruption::Inspect(cause)) => {
+                Err(Interruption::Inspect(format!("{why}, and {cause}")))
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    /// Where link-time optimisation has made `this` a constant, its register holds anything.
+    fn examine_called(&mut self, places: Places, extent: Extent) -> Result<Opened> {
+        let searched = places.is_empty();
+        match self.examine(places, extent) {
+            Err(Interruption::Inspect(_)) if !searched => self.examine(Vec::new(), extent),
+            result => result,
+        }
+    }
+
+    fn holds_named_interpreter(&mut self, opened: &Opened) -> bool {
+        let Some(&(named, _)) = self.seed.clues.interpreters.first() else {
+            return true;
+        };
+        let pointer = self.control.target.read_pointer(named).ok();
+        opened
+            .snapshot
+            .targets()
+            .any(|target| target.object.start == named || Some(target.object.start) == pointer)
+    }
+}
+
+pub fn is_ready(opened: &Opened) -> bool {
+    ready_interpreters(opened).next().is_some()
+}
+
+/// Each interpreter that can be invoked: its index and its address.
+pub fn ready_interpreters(opened: &Opened) -> impl Iterator<Item = (usize, Address)> {
+    let interpreters = opened.snapshot.interpreters.iter().enumerate();
+    interpreters.filter_map(|(index, interpreter)| {
+        let target = interpreter
+            .target
+            .as_ref()
+            .filter(|target| target.allocated)?;
+        Some((index, target.object.start))
+    })
+}

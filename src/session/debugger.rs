@@ -1,0 +1,237 @@
+//! One attached target: checking its firmware, and reading snapshots of it.
+
+use std::rc::Rc;
+
+use arenaprobe_runtime::ids::{Address, Span};
+use arenaprobe_runtime::inspect::{self, Clues};
+use arenaprobe_runtime::memory::CachedMemory;
+use arenaprobe_runtime::registers::Architecture;
+use arenaprobe_runtime::snapshot::{Certainty, FoundBy};
+
+use super::control::Control;
+use super::interruption::{Interruption, Result, Wishes};
+use super::landmarks::Landmarks;
+use super::{Event, health, identity, ram};
+use crate::source::Opened;
+use crate::target::TargetArgs;
+
+/// On Arm, flash lies below this, and code above it may have to be copied or mapped first.
+const CODE_REGION_END: Address = Address(0x2000_0000);
+
+/// How much memory to read besides what decoding needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Tables,
+    Arenas,
+    /// All RAM that is known to be there, as replay needs it.
+    AllRam,
+}
+
+pub type Places = Vec<(Address, FoundBy)>;
+
+pub struct Debugger {
+    pub control: Control,
+    /// The files and clues that every snapshot starts from.
+    pub seed: Opened,
+    /// Attaching has reset the target, or the user asked for that.
+    pub from_reset: bool,
+    args: TargetArgs,
+    caveats: Vec<String>,
+    identity_checked: bool,
+}
+
+impl Debugger {
+    pub fn attach(
+        args: &TargetArgs,
+        mut seed: Opened,
+        wishes: Wishes,
+        emit: Rc<dyn Fn(Event)>,
+    ) -> Result<Self> {
+        let architecture = seed
+            .clues
+            .firmware
+            .as_ref()
+            .map(|firmware| firmware.architecture);
+        let attached = args.attach(architecture)?;
+        seed.description.clone_from(&attached.description);
+        let named = seed
+            .clues
+            .firmware
+            .iter()
+            .flat_map(|firmware| ram::heap_and_stack(firmware));
+        let all = named
+            .chain(attached.ram.iter().copied())
+            .chain(args.ram.iter().copied());
+        seed.clues.searchable = Span::merge(all.chain(seed.clues.searchable.clone()), 0);
+        seed.clues.elf_may_differ = false;
+        let from_reset = args.reset || attached.was_reset;
+        let mut control = Control::new(attached, wishes, emit);
+        control.timeout = args.timeout;
+        control.landmarks = seed.elf.as_ref().map(Landmarks::of).unwrap_or_default();
+        let mut debugger = Self {
+            control,
+            seed,
+            from_reset,
+            args: args.clone(),
+            caveats: Vec::new(),
+            identity_checked: false,
+        };
+        debugger.check_identity()?;
+        Ok(debugger)
+    }
+
+    pub fn reconnect(&mut self) -> Result<()> {
+        let args = TargetArgs {
+            connect_under_reset: false,
+            ..self.args.clone()
+        };
+        let architecture = self.control.target.architecture();
+        self.control
+            .reconnect(|| Ok(args.attach(Some(architecture))?.target))?;
+        self.identity_checked = false;
+        self.check_identity()
+    }
+
+    /// A core that has not booted yet is checked again when it has.
+    pub fn check_identity(&mut self) -> Result<()> {
+        let Some(elf) = self.seed.elf.clone().filter(|_| !self.identity_checked) else {
+            return Ok(());
+        };
+        let (ours, theirs) = (
+            elf.firmware.architecture,
+            self.control.target.architecture(),
+        );
+        if ours != theirs {
+            let (ours, theirs) = (ours.name(), theirs.name());
+            return Err(Interruption::refused(format!(
+                "the ELF is for {ours}, but this core is {theirs}; check the ELF and --chip"
+            )));
+        }
+        let difference = identity::compare(&elf, &mut self.control)?;
+        let may_come = |address: Address| ours != Architecture::Arm || address >= CODE_REGION_END;
+        match difference {
+            Some(difference) if self.control.booting && may_come(difference.address) => {
+                return Ok(());
+            }
+            Some(difference) if !self.args.ignore_elf_mismatch => {
+                return Err(Interruption::refused(difference.refusal()));
+            }
+            Some(_) => {
+                self.seed.clues.elf_may_differ = true;
+                self.control.landmarks = Landmarks::default();
+                self.caveats.push(
+                    "The target does not run this ELF, so only its struct layouts are used."
+                        .to_owned(),
+                );
+            }
+            None => {}
+        }
+        self.identity_checked = true;
+        Ok(())
+    }
+
+    pub fn ensure_steppable(&self) -> Result<()> {
+        ensure_steppable(self.control.target.architecture())
+    }
+
+    /// Reads the interpreters at `places`, or with none those that the user names or a search finds.
+    /// A running core goes on running, where the route can read it so.
+    pub fn examine(&mut self, places: Places, extent: Extent) -> Result<Opened> {
+        let control = &mut self.control;
+        let was_running = control.target.is_running();
+        control.halt_if_needed()?;
+        if control.target.is_running()
+            && control.is_cortex_m()
+            && health::is_handling_fault(control)?
+        {
+            // Nothing is disturbed by halting a core that has crashed, and its registers tell why.
+            control.halt()?;
+        }
+        let torn = control.target.is_running();
+        let mut clues = self.seed.clues.clone();
+        clues.registers = (!torn).then(|| control.target.registers()).transpose()?;
+        if !places.is_empty() {
+            clues.interpreters = places;
+        }
+        let opened = self.read(clues, extent, torn);
+        if was_running {
+            self.control.resume()?;
+        }
+        opened
+    }
+
+    fn read(&mut self, clues: Clues, extent: Extent, torn: bool) -> Result<Opened> {
+        let caveats = if self.control.is_cortex_m() {
+            health::caveats(&mut self.control)?
+        } else {
+            Vec::new()
+        };
+        let trusted = self.seed.elf.as_ref().filter(|_| !clues.elf_may_differ);
+        let known = trusted.map(|elf| elf.constant_memory()).unwrap_or_default();
+        let mut memory = CachedMemory::new(&mut self.control, known);
+        let snapshot = inspect::inspect(&mut memory, &clues).map_err(|error| {
+            match Interruption::from(error) {
+                Interruption::Inspect(why) => Interruption::Inspect(
+                    [why]
+                        .into_iter()
+                        .chain(caveats.clone())
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                ),
+                other => other,
+            }
+        })?;
+        let mut opened = Opened {
+            snapshot,
+            clues,
+            ..self.seed.clone()
+        };
+        let mut wanted = if extent == Extent::Tables {
+            Vec::new()
+        } else {
+            ram::arenas(&opened)
+        };
+        if extent == Extent::AllRam {
+            wanted.extend(ram::named(&opened));
+        }
+        Span::merge(wanted, 0)
+            .into_iter()
+            .for_each(|span| inspect::fetch_readable(&mut memory, span));
+        memory.check_link()?;
+        opened.memory = memory.into_held();
+        opened.snapshot.read_while_running = torn;
+        opened
+            .snapshot
+            .notes
+            .extend(self.caveats.iter().cloned().chain(caveats));
+        self.keep_scratch(&opened);
+        Ok(opened)
+    }
+
+    /// The application's first write to the head overwrites the scratch requests.
+    fn keep_scratch(&mut self, opened: &Opened) {
+        let read = opened
+            .snapshot
+            .interpreters
+            .iter()
+            .filter(|it| it.scratch_certainty == Certainty::Read);
+        for interpreter in read {
+            if let Some(target) = interpreter.target.as_ref().filter(|target| target.planned) {
+                let requests = (interpreter.plan_inputs.scratch.clone(), Certainty::Read);
+                self.seed
+                    .clues
+                    .scratch
+                    .insert(target.object.start, requests);
+            }
+        }
+    }
+}
+
+pub fn ensure_steppable(architecture: Architecture) -> Result<()> {
+    if architecture == Architecture::Xtensa {
+        return Err(Interruption::refused(
+            "stepping is not supported on Xtensa cores; `report`, `diagnose`, `dump` and --watch work there, without --reset",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! Live targets for the commands without a screen. These run on the caller's thread.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use color_eyre::Report;
+
+use super::debugger::{Debugger, Extent, ensure_steppable};
+use super::driver::{Driver, Until};
+use super::interruption::{Interruption, Result, Wishes};
+use super::{Event, RunState};
+use crate::interrupt;
+use crate::progress::Progress;
+use crate::source::Opened;
+use crate::target::TargetArgs;
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A watchdog that ends one attempt will end the others.
+const MOST_RESETS: usize = 2;
+
+/// What `record` has seen, which is worth saving however it ended.
+pub struct Recorded {
+    pub opened: Opened,
+    /// The firmware failed, faulted or aborted.
+    pub failure: Option<String>,
+    /// Why the recording is incomplete, other than that.
+    pub error: Option<Report>,
+}
+
+fn attach(
+    args: &TargetArgs,
+    seed: Opened,
+    progress: &Progress,
+    listen: impl Fn(Event) + 'static,
+) -> Result<Debugger> {
+    interrupt::catch();
+    progress.say("attaching");
+    let args = TargetArgs {
+        timeout: args.timeout.or(Some(USUAL_TIMEOUT)),
+        ..args.clone()
+    };
+    let progress = progress.clone();
+    let emit = move |event: Event| {
+        match &event {
+            Event::State(RunState::Waiting(what)) => progress.say(what),
+            Event::Stepped(step) => progress.say(&format!("op {} has run", step.op)),
+            _ => {}
+        }
+        listen(event);
+    };
+    Debugger::attach(&args, seed, Wishes::default(), Rc::new(emit))
+}
+
+/// One snapshot. Without `--reset` this sets no breakpoint, and a probe does not halt the core.
+pub fn look(args: &TargetArgs, seed: Opened, extent: Extent) -> color_eyre::Result<Opened> {
+    let progress = Progress::start();
+    if let Some(firmware) = seed.clues.firmware.as_ref().filter(|_| args.reset) {
+        ensure_steppable(firmware.architecture)?;
+    }
+    let mut debugger = attach(args, seed, &progress, drop)?;
+    let opened = if debugger.from_reset {
+        after_allocations(&mut debugger, extent)
+    } else {
+        progress.say("reading the target");
+        debugger.examine(Vec::new(), extent)
+    };
+    let left = super::leave(&mut debugger.control);
+    match (opened, left) {
+        (Ok(mut opened), left) => {
+            opened
+                .snapshot
+                .notes
+                .extend(left.err().map(|error| format!("After reading: {error}.")));
+            Ok(opened)
+        }
+        (Err(_), Err(lost)) => Err(lost),
+        (Err(error), Ok(())) => Err(error.into()),
+    }
+}
+
+fn after_allocations(debugger: &mut Debugger, extent: Extent) -> Result<Opened> {
+    let first = debugger.allocate_from_reset(extent)?;
+    let mut last = debugger.further_allocations(first, extent)?;
+    last.opened
+        .snapshot
+        .notes
+        .extend(last.failure.map(|why| format!("After the reset, {why}.")));
+    Ok(last.opened)
+}
+
+/// Steps through `invocations` whole calls of Invoke().
+pub fn record(
+    args: &TargetArgs,
+    seed: Opened,
+    guard: bool,
+    invocations: u32,
+) -> color_eyre::Result<Recorded> {
+    let progress = Progress::start();
+    if let Some(firmware) = &seed.clues.firmware {
+        ensure_steppable(firmware.architecture)?;
+    }
+    let seen = Rc::new(RefCell::new(Opened::default()));
+    let listener = seen.clone();
+    let debugger = attach(args, seed, &progress, move |event| {
+        event.apply(&mut listener.borrow_mut());
+    })?;
+    let mut driver = Driver::new(debugger, guard);
+    driver.stops_at_violations = false;
+    let mut resets = Vec::new();
+    let mut outcome = step_through(&mut driver, invocations, &mut resets);
+    let mut failure = None;
+    if let Err(Interruption::Failed(why)) = outcome {
+        failure = Some(
+            why + &driver
+                .running_op()
+                .map(|op| format!(", during op {op}"))
+                .unwrap_or_default(),
+        );
+        outcome = driver.refresh(Extent::AllRam);
+    }
+    let left = super::leave(&mut driver.debugger.control);
+    let mut opened = seen.take();
+    let ends = resets
+        .iter()
+        .chain(&failure)
+        .map(|why| format!("While recording, {why}."));
+    opened.snapshot.notes.extend(ends);
+    Ok(Recorded {
+        opened,
+        failure,
+        error: left.err().or(outcome.err().map(Report::from)),
+    })
+}
+
+fn step_through(driver: &mut Driver, mut invocations: u32, resets: &mut Vec<String>) -> Result<()> {
+    if driver.debugger.from_reset {
+        let allocation = driver.debugger.allocate_from_reset(Extent::Tables)?;
+        driver.publish(allocation.opened);
+        allocation
+            .failure
+            .map_or(Ok(()), |why| Err(Interruption::Failed(why)))?;
+    } else if !driver.debugger.control.booting {
+        driver.refresh(Extent::Tables)?;
+    }
+    while invocations > 0 {
+        driver.debugger.control.wishes.check()?;
+        match driver.run(Until::EndOfInvoke, |_| Ok(())) {
+            Ok(_) => invocations -= u32::from(driver.is_between_invocations()),
+            Err(Interruption::Reset(why)) if resets.len() < MOST_RESETS => {
+                resets.push(why);
+                driver.lose_track();
+            }
+            Err(other) => return Err(other),
+        }
+    }
+    Ok(())
+}

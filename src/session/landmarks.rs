@@ -1,0 +1,107 @@
+//! Places in the firmware's code that stepping uses, where its symbols name them.
+
+use std::sync::Arc;
+
+use arenaprobe_runtime::firmware::{Elf, Symbol, SymbolKind, Symbols};
+use arenaprobe_runtime::ids::{Address, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alarm {
+    Reset,
+    Fault,
+    Abort,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Landmarks {
+    elf: Option<Arc<Elf>>,
+    pub allocate_tensors: Option<Address>,
+    pub invoke: Option<Address>,
+    /// The function that holds the interpreter's loop.
+    pub op_loop: Option<Address>,
+    pub alarms: Vec<(Address, Alarm)>,
+    pub allocators: Vec<(Address, &'static str)>,
+}
+
+impl Landmarks {
+    pub fn of(elf: &Arc<Elf>) -> Self {
+        let symbols = &elf.firmware.symbols;
+        let function = |names: &[&str]| names.iter().find_map(|name| c_function(symbols, name));
+        let invoke = method(symbols, "MicroInterpreter", "Invoke");
+        let graph = ["MicroInterpreterGraph", "MicroGraph"].into_iter();
+        let alarms = [
+            (
+                function(&["HardFault_Handler", "HardFault", "z_arm_hard_fault"]),
+                Alarm::Fault,
+            ),
+            (Some(elf.firmware.entry), Alarm::Reset),
+            (function(&["abort"]), Alarm::Abort),
+        ];
+        // newlib's malloc, calloc and operator new all end in _malloc_r.
+        let allocators = [
+            (function(&["_malloc_r", "malloc"]), "malloc"),
+            (function(&["pvPortMalloc"]), "pvPortMalloc"),
+            (function(&["k_malloc"]), "k_malloc"),
+            (function(&["heap_caps_malloc"]), "heap_caps_malloc"),
+        ];
+        Self {
+            elf: Some(elf.clone()),
+            allocate_tensors: method(symbols, "MicroInterpreter", "AllocateTensors"),
+            invoke,
+            op_loop: graph
+                .filter_map(|class| method(symbols, class, "InvokeSubgraph"))
+                .chain(invoke)
+                .next(),
+            alarms: found(alarms),
+            allocators: found(allocators),
+        }
+    }
+
+    /// As in "`main` (main.cpp:40)", or the bare address.
+    pub fn name(&self, pc: Address) -> String {
+        let Some(function) = self.symbol_at(pc) else {
+            return pc.to_string();
+        };
+        let line = self.elf.as_ref().and_then(|elf| elf.source_line(pc));
+        format!(
+            "`{}` ({})",
+            function.name(),
+            line.unwrap_or_else(|| pc.to_string())
+        )
+    }
+
+    /// The array that holds `address`, such as a task's stack.
+    pub fn variable_at(&self, address: Address) -> Option<Span> {
+        self.symbol_at(address).map(|symbol| symbol.span)
+    }
+
+    fn symbol_at(&self, address: Address) -> Option<&Symbol> {
+        self.elf.as_ref()?.firmware.symbols.at(address)
+    }
+}
+
+fn found<T>(places: impl IntoIterator<Item = (Option<Address>, T)>) -> Vec<(Address, T)> {
+    places
+        .into_iter()
+        .filter_map(|(address, what)| Some((address?, what)))
+        .collect()
+}
+
+fn c_function(symbols: &Symbols, name: &str) -> Option<Address> {
+    let mut functions = symbols
+        .iter()
+        .filter(|symbol| symbol.kind == SymbolKind::Function);
+    functions
+        .find(|symbol| symbol.mangled == name)
+        .map(|symbol| symbol.span.start)
+}
+
+/// A part that the compiler split off is used only when the whole is gone.
+fn method(symbols: &Symbols, class: &str, name: &str) -> Option<Address> {
+    let whole = symbols
+        .methods(class, name)
+        .filter(|symbol| !symbol.mangled.contains(".cold"));
+    whole
+        .min_by_key(|symbol| symbol.mangled.len())
+        .map(|symbol| symbol.span.start)
+}

@@ -1,0 +1,65 @@
+//! The RAM that may be read unasked: only what the ELF, the chip's internal map or the user names.
+
+use arenaprobe_runtime::firmware::{Firmware, SymbolKind};
+use arenaprobe_runtime::ids::{Address, Span};
+
+use crate::source::Opened;
+
+/// The heap and the stack lie no further than this above the variables of the same memory.
+const SAME_MEMORY: u64 = 8 << 20;
+
+/// From the variables up to the linker script's heap and stack labels above them.
+pub fn heap_and_stack(firmware: &Firmware) -> Vec<Span> {
+    let labels = firmware
+        .symbols
+        .iter()
+        .filter(|symbol| symbol.kind == SymbolKind::Label);
+    let bounds = labels.filter(|label| {
+        let name = label.mangled.to_lowercase();
+        name.contains("stack") || name.contains("heap")
+    });
+    let spans = bounds.filter_map(|label| {
+        let top = label.span.start;
+        let below: Address = variables(firmware)
+            .map(Span::end)
+            .filter(|end| *end <= top)
+            .max()?;
+        Some(Span::between(below, top)).filter(|span| span.bytes <= SAME_MEMORY)
+    });
+    Span::merge(spans, 0)
+}
+
+fn variables(firmware: &Firmware) -> impl Iterator<Item = Span> {
+    let writable = firmware.sections.iter().filter(|section| section.writable);
+    writable.map(|section| section.span)
+}
+
+pub fn named(opened: &Opened) -> Vec<Span> {
+    let variables = opened
+        .clues
+        .firmware
+        .iter()
+        .flat_map(|firmware| variables(firmware));
+    Span::merge(variables.chain(opened.clues.searchable.iter().copied()), 16)
+}
+
+/// The arenas of all interpreters, and those of none.
+pub fn arenas(opened: &Opened) -> Vec<Span> {
+    let snapshot = &opened.snapshot;
+    let arenas = snapshot
+        .interpreters
+        .iter()
+        .filter_map(|interpreter| interpreter.arena());
+    let arenas = arenas.chain(
+        snapshot
+            .without_model
+            .iter()
+            .filter_map(|other| other.target.arena.as_ref()),
+    );
+    Span::merge(
+        arenas
+            .chain(&snapshot.other_arenas)
+            .flat_map(|arena| arena.spans()),
+        0,
+    )
+}

@@ -1,0 +1,77 @@
+//! The hardware breakpoints that are set, moved with as few requests as can be.
+
+use arenaprobe_runtime::ids::Address;
+
+use crate::target::{Result, Target, TargetError};
+
+#[derive(Debug, Default)]
+pub struct Traps {
+    set: Vec<Address>,
+    /// How many units the core turned out to have.
+    units: Option<usize>,
+}
+
+impl Traps {
+    pub fn holds(&self, address: Address) -> bool {
+        self.set.contains(&address)
+    }
+
+    /// Sets all of `needed`, and as many of `spare` as fit, the first ones first.
+    pub fn arm(
+        &mut self,
+        target: &mut dyn Target,
+        needed: &[Address],
+        spare: &[Address],
+    ) -> Result<()> {
+        let mut wanted: Vec<Address> = Vec::new();
+        for address in needed.iter().chain(spare) {
+            let fits =
+                needed.contains(address) || self.units.is_none_or(|units| wanted.len() < units);
+            if fits && !wanted.contains(address) {
+                wanted.push(*address);
+            }
+        }
+        for stale in self
+            .set
+            .clone()
+            .into_iter()
+            .filter(|set| !wanted.contains(set))
+        {
+            self.clear(target, stale)?;
+        }
+        for address in wanted {
+            match self.add(target, address, needed) {
+                Err(TargetError::NoBreakpointUnit(_)) if !needed.contains(&address) => {
+                    self.units = Some(self.set.len());
+                    break;
+                }
+                Err(TargetError::OutOfReach(_)) if !needed.contains(&address) => {}
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A needed breakpoint takes the unit of a spare one if it must.
+    fn add(&mut self, target: &mut dyn Target, address: Address, needed: &[Address]) -> Result<()> {
+        while !self.holds(address) {
+            let spare = self.set.iter().copied().rfind(|set| !needed.contains(set));
+            match (target.set_breakpoint(address), spare) {
+                (Ok(()), _) => self.set.push(address),
+                (Err(TargetError::NoBreakpointUnit(_)), Some(spare))
+                    if needed.contains(&address) =>
+                {
+                    self.clear(target, spare)?;
+                }
+                (Err(error), _) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn clear(&mut self, target: &mut dyn Target, address: Address) -> Result<()> {
+        target.clear_breakpoint(address)?;
+        self.set.retain(|set| *set != address);
+        Ok(())
+    }
+}
