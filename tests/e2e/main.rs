@@ -2,6 +2,10 @@
 
 mod cross_check;
 mod dumps;
+mod matrix;
 mod pairing;
 mod patched;
+mod random_graphs;
+mod routes;
+mod stale_ram;
 mod support;

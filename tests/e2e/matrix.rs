@@ -1,0 +1,226 @@
+//! `report --json` against the firmware's own figures, for each kind of model, build and set-up,
+//! over each route.
+
+use fixtures::bridge::{Leftovers, Options};
+use fixtures::model::{Type, bundled, samples};
+use fixtures::{ArenaIn, InterpreterIn, Outcome, Scenario, Setup, Stop, Variant};
+use serde_json::{Value, json};
+
+use crate::routes::{assert_reports, by_gdb, by_probe, dumped, under_way};
+use crate::support::{arenaprobe, rows};
+
+/// Once the application has written to the head, the scratch requests are gone.
+const AFTER_INVOKE: &[&str] = &["match", "consistent"];
+
+struct Case {
+    scenario: Scenario,
+    /// What the first interpreter's entry holds when there is an ELF, by JSON pointer.
+    facts: Value,
+}
+
+impl Case {
+    #[track_caller]
+    fn assert_facts(&self, report: &Value) {
+        for (pointer, expected) in self.facts.as_object().unwrap() {
+            let found = report["interpreters"][0].pointer(pointer);
+            assert_eq!(found, Some(expected), "{pointer}");
+        }
+    }
+
+    /// Reports on dumps from after AllocateTensors() and after Invoke().
+    fn on_dumps(&self, with_elf: bool, check: impl Fn(&Value)) {
+        for (stop, outcome, verdicts) in [
+            (
+                Stop::AfterAllocate,
+                Outcome::Allocated,
+                self.fresh_verdicts(),
+            ),
+            (Stop::AfterInvoke, Outcome::Invoked, AFTER_INVOKE),
+        ] {
+            let run = self.scenario.run(stop).unwrap();
+            assert_eq!(run.outcome, outcome);
+            let report = arenaprobe!("report").args(with_elf.then_some(&run.elf));
+            let report = report.args(dumped(&run)).json();
+            assert_reports(&report, &run.truth, verdicts);
+            check(&report);
+        }
+    }
+
+    /// A second interpreter on the same allocator overwrites the first one's scratch requests.
+    fn fresh_verdicts(&self) -> &'static [&'static str] {
+        match self.facts.get("/target/shares_allocator") {
+            Some(_) => AFTER_INVOKE,
+            None => &["match"],
+        }
+    }
+
+    fn dump(&self) {
+        self.on_dumps(true, |report| self.assert_facts(report));
+    }
+
+    fn no_elf(&self) {
+        self.on_dumps(false, |report| {
+            for entry in rows(&report["interpreters"]) {
+                assert_eq!(entry["target"]["layouts"], "built-in");
+                assert_eq!(entry["target"]["found_by"], "search");
+            }
+        });
+    }
+
+    fn gdb(&self) {
+        let (machine, truth) = under_way(&self.scenario);
+        let report = arenaprobe!("report", machine.elf).args(by_gdb(&machine));
+        let report = report.json();
+        assert_reports(&report, &truth, AFTER_INVOKE);
+        self.assert_facts(&report);
+        machine.wait_for_invoke().unwrap();
+    }
+
+    fn probe(&self) {
+        let (machine, truth) = under_way(&self.scenario);
+        let (bridge, arguments) = by_probe(&machine, Options::default());
+        let report = arenaprobe!("report", machine.elf).args(arguments).json();
+        assert_reports(&report, &truth, AFTER_INVOKE);
+        self.assert_facts(&report);
+        assert_eq!(bridge.take_counters().writes, 0);
+        assert_eq!(bridge.leftovers().unwrap(), Leftovers::NONE);
+        machine.wait_for_invoke().unwrap();
+    }
+}
+
+/// A module for each case, with a test for each route.
+macro_rules! cases {
+    ($routes:tt $($name:ident: $scenario:expr => $facts:tt;)*) => {
+        $(cases!(@one $routes $name, $scenario, $facts);)*
+    };
+    (@one [$($route:ident),*] $name:ident, $scenario:expr, $facts:tt) => {
+        mod $name {
+            use super::*;
+
+            fn case() -> Case {
+                Case { scenario: $scenario, facts: json!($facts) }
+            }
+
+            $(#[test] fn $route() { case().$route() })*
+        }
+    };
+}
+
+fn named(name: &str) -> Scenario {
+    Scenario::named(name).unwrap()
+}
+
+fn small(model: Vec<u8>) -> Scenario {
+    Scenario::new(model).arena_bytes(24 * 1024)
+}
+
+fn branches() -> Scenario {
+    named("branches")
+}
+
+/// A model with variable tensors and scratch buffers.
+fn keyword(variant: Variant) -> Scenario {
+    small(bundled::keyword_scrambled().unwrap()).variant(variant)
+}
+
+fn on_heap(variant: Variant) -> Scenario {
+    branches()
+        .variant(variant)
+        .interpreter_in(InterpreterIn::Heap)
+}
+
+// Models.
+cases! {
+    [dump, no_elf, gdb, probe]
+    person_detect: named("person-detect") => {
+        "/target/layouts": "dwarf", "/target/found_by": "symbol", "/model/section": ".rodata",
+        "/arena/base_padding_bytes": 0, "/arena/bytes": 136 * 1024
+    };
+    keyword_scrambled: named("keyword") => {"/host_plan/planner": "greedy"};
+    branching: branches() => {"/arena/bytes": 24 * 1024};
+    branching_float: Scenario::new(samples::branching_graph(Type::Float32).into_model().bytes()) => {};
+    conditional: named("if") => {"/model/subgraphs": 3};
+    counting_loop: named("while") => {"/model/subgraphs": 3};
+    offline_plan: named("offline-plan") => {"/host_plan/planner": "offline"};
+    upsampler: small(samples::upsampler()) => {};
+    custom_op: small(samples::custom_scratch()) => {};
+}
+
+// Optimisation levels.
+cases! {
+    [dump, gdb, probe]
+    o0_person_detect: named("person-detect").variant(Variant::O0) => {"/target/layouts": "dwarf"};
+    o0_keyword: keyword(Variant::O0) => {};
+    o0_conditional: named("if").variant(Variant::O0) => {};
+    o0_stack: named("while").variant(Variant::O0).interpreter_in(InterpreterIn::Stack) => {};
+    o0_offline_plan: named("offline-plan").variant(Variant::O0) => {};
+    lto_person_detect: named("person-detect").variant(Variant::Lto) => {"/target/layouts": "dwarf"};
+    lto_keyword: keyword(Variant::Lto) => {};
+    lto_conditional: named("if").variant(Variant::Lto) => {};
+    lto_stack: named("while").variant(Variant::Lto).interpreter_in(InterpreterIn::Stack) => {};
+    lto_offline_plan: named("offline-plan").variant(Variant::Lto) => {};
+}
+
+// Places and set-ups.
+cases! {
+    [dump, no_elf, gdb, probe]
+    global: named("global") => {"/target/symbol": "interpreter", "/arena/symbol": "tensor_arena"};
+    stack: named("stack") => {"/target/found_by": "vtable"};
+    all_on_heap: named("heap") => {"/target/found_by": "vtable", "/arena/symbol": null};
+    misaligned_arena: branches().arena_offset(5) => {"/arena/bytes": 24 * 1024 - 11};
+    external_ram: named("external-ram") => {"/arena/address": 0x2100_0000};
+    split_arenas: named("split-arenas") => {"/arena/persistent/bytes": 12 * 1024};
+    recording_allocator: named("recording") => {"/arena/recording_allocator": true};
+    linear_planner: named("linear-planner") => {"/host_plan/planner": "linear"};
+    linear_loop: named("while").setup(Setup::LinearPlanner) => {"/host_plan/planner": "linear"};
+    two_arenas: named("two-arenas") => {};
+    one_model_twice: branches().setup(Setup::TwoArenas(samples::branches())) => {};
+    shared_allocator: named("shared-allocator") => {"/target/shares_allocator": true};
+    one_model_sharing: branches().setup(Setup::SharedAllocator(samples::branches())) => {
+        "/target/shares_allocator": true
+    };
+    resource_variables: named("resource-variables") => {"/model/subgraphs": 2};
+    rtos: named("rtos") => {};
+    kernels_in_ram: named("kernels-in-ram") => {};
+    bootloader: named("bootloader") => {};
+    sleeping: named("sleeping") => {};
+}
+
+// Debug information.
+cases! {
+    [dump, gdb, probe]
+    dwarf_4: on_heap(Variant::Dwarf4) => {"/target/layouts": "dwarf"};
+    compressed_dwarf: on_heap(Variant::CompressedDwarf) => {"/target/layouts": "dwarf"};
+    clang: on_heap(Variant::Clang) => {"/target/layouts": "dwarf"};
+    clang_split: named("split-arenas").variant(Variant::Clang) => {};
+    library_symbols: on_heap(Variant::LibrarySymbols) => {"/target/layouts": "dwarf-and-built-in"};
+    symbols: on_heap(Variant::Symbols) => {"/target/layouts": "built-in", "/target/found_by": "vtable"};
+    symbols_linked: named("person-detect").variant(Variant::Symbols) => {"/target/found_by": "symbol"};
+    symbols_recording: named("recording").variant(Variant::Symbols) => {"/arena/recording_allocator": true};
+}
+
+// Generations, and options that change the layouts.
+cases! {
+    [dump, no_elf, gdb, probe]
+    tflm_2020: branches().variant(Variant::Tflm2020) => {"/target/layouts": "dwarf"};
+    tflm_2020_svdf: small(samples::stateful()).variant(Variant::Tflm2020).interpreter_in(InterpreterIn::Stack) => {};
+    tflm_2020_person_detect: named("person-detect").variant(Variant::Tflm2020) => {};
+    tflm_2020_heap: on_heap(Variant::Tflm2020).arena_in(ArenaIn::Heap) => {};
+    wide_enums: keyword(Variant::WideEnums) => {"/target/layouts": "dwarf"};
+    dynamic_memory: keyword(Variant::DynamicMemory) => {"/target/layouts": "dwarf"};
+    namespace: on_heap(Variant::Namespace) => {"/target/layouts": "dwarf", "/target/found_by": "vtable"};
+}
+
+// Cores. The bridge has the debug registers of Armv7-M, and RISC-V has no bridge.
+cases! {
+    [dump, no_elf, gdb, probe]
+    cortex_m7: on_heap(Variant::M7).arena_in(ArenaIn::ExternalRam) => {};
+}
+cases! {
+    [dump, no_elf, gdb]
+    cortex_m0: on_heap(Variant::M0) => {};
+    cortex_m33: on_heap(Variant::M33) => {};
+    cortex_m55: on_heap(Variant::M55) => {};
+    riscv: on_heap(Variant::Riscv) => {"/target/layouts": "dwarf"};
+    riscv_loop: named("while").variant(Variant::Riscv).interpreter_in(InterpreterIn::Stack) => {};
+}
