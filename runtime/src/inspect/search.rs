@@ -57,7 +57,7 @@ impl Haystack {
              [
                 count,
                 _plan,
-                tensors,
+                _tensors,
                 this,
                 resize,
                 report,
@@ -69,7 +69,7 @@ impl Haystack {
                     && report != 0
                     && resize | add | get | replace == 0
                     && this.is_multiple_of(4)
-                    && (count == 0) == (tensors == 0)
+                    && count < 1 << 20
             },
         )
     }
