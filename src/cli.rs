@@ -5,12 +5,25 @@ use color_eyre::Result;
 
 use crate::commands::{self, Outcome};
 
+const EXAMPLES: &str = "\
+Examples:
+  arenaprobe demo                                  no board needed
+  arenaprobe firmware.elf --chip STM32F746NG       step a live target
+  arenaprobe firmware.elf --gdb 127.0.0.1:3333     through a GDB server
+  arenaprobe firmware.elf ram.bin@0x20000000       open a dump
+  arenaprobe report model.tflite --json            the host plan alone
+  arenaprobe diagnose firmware.elf ram.bin         why did allocation fail?
+  arenaprobe optimize model.tflite -o small.tflite make it fit
+
+Exit status: 0 nothing wrong, 1 an error finding or a mismatch, 2 could not run.";
+
 #[derive(Debug, Parser)]
 #[command(
     version,
     about,
     args_conflicts_with_subcommands = true,
-    arg_required_else_help = true
+    arg_required_else_help = true,
+    after_help = EXAMPLES
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -36,12 +49,18 @@ enum Command {
     Export(commands::export::Args),
     /// Compare two recordings, two models, or a recording with reference tensors
     Diff(commands::diff::Args),
+    /// Print a shell's completion script
+    Completions(commands::shell::CompletionsArgs),
+    /// Print the man page
+    Man,
 }
 
 impl Cli {
     pub fn run(self) -> Result<Outcome> {
         match self.command {
             None => commands::view::run(&self.view),
+            Some(Command::Completions(args)) => commands::shell::completions(&args),
+            Some(Command::Man) => commands::shell::man(),
             Some(Command::Record(args)) => commands::record::run(&args),
             Some(Command::Dump(args)) => commands::dump::run(&args),
             Some(Command::Report(args)) => commands::report::run(&args),

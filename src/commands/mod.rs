@@ -5,6 +5,7 @@ pub mod dump;
 pub mod export;
 pub mod record;
 pub mod report;
+pub mod shell;
 pub mod view;
 
 /// How a command that could run has ended.

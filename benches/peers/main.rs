@@ -1,0 +1,156 @@
+//! The release binary beside its peers, and on inputs ten times the usual size:
+//! `cargo bench --bench peers`. It needs `gdb-multiarch`, and `tensorscope` from the PyPI package
+//! `tensorscope-cli`, on the PATH.
+
+mod inputs;
+mod measure;
+
+use std::ffi::OsStr;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+
+use color_eyre::Result;
+use fixtures::bridge::{Bridge, Options};
+use fixtures::{Run, Scenario, Stop};
+
+use inputs::MEGABYTE;
+use measure::{Cost, cost, memory_reads};
+
+const HAS_TENSORS: &str = "\"tensors\"";
+
+fn main() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let scenario = Scenario::named("person-detect")?;
+    let run = scenario.run(Stop::AfterInvoke)?;
+    println!("| work | first | second | ratio |\n|---|---|---|---|");
+    tensor_map(&scenario, folder.path())?;
+    scaling(&run, folder.path())?;
+    host_plan(&run.model)
+}
+
+fn report<const N: usize>(arguments: [&dyn AsRef<OsStr>; N]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_arenaprobe"));
+    command.args(["report", "--json"]).args(arguments);
+    command
+}
+
+fn row(work: &str, first: Cost, second: Cost) {
+    let time = second.time.div_duration_f64(first.time);
+    println!(
+        "| {work} | {first} | {second} | time {time:.1}, memory {:.1} |",
+        second.mebibytes / first.mebibytes
+    );
+}
+
+fn tensor_map(scenario: &Scenario, folder: &Path) -> Result<()> {
+    let machine = scenario.start()?;
+    let truth = machine.wait_for_invoke()?;
+    let interpreter = truth.interpreter();
+    let elf = inputs::grown_elf(&machine.elf, 10 * MEGABYTE, folder)?;
+    let ours = |server: SocketAddr| report([&elf, &"--gdb", &server.to_string()]);
+    let gdb = |server: SocketAddr| {
+        let mut command = Command::new("gdb-multiarch");
+        command.args(["-batch", "-nx"]).arg(&elf);
+        command.args(["-ex", &format!("target remote {server}")]);
+        command.args([
+            "-ex",
+            &format!("set $interpreter = {}", interpreter.address),
+        ]);
+        command.args([
+            "-ex",
+            &format!("set $tensors = {}", interpreter.tensors.len()),
+        ]);
+        command.args([
+            "-x",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/tensor_map.gdb"),
+        ]);
+        command
+    };
+    let last_row = format!("tensor {} ", interpreter.tensors.len() - 1);
+    let work = format!(
+        "tensor map, {} MB ELF: arenaprobe, GDB",
+        elf.metadata()?.len() / MEGABYTE
+    );
+    row(
+        &work,
+        cost(&mut ours(machine.gdb), HAS_TENSORS)?,
+        cost(&mut gdb(machine.gdb), &last_row)?,
+    );
+    let [our_reads, gdb_reads] = [
+        memory_reads(machine.gdb, ours)?,
+        memory_reads(machine.gdb, gdb)?,
+    ];
+    println!(
+        "| its read requests: arenaprobe, GDB | {our_reads} | {gdb_reads} | {:.1} |",
+        gdb_reads as f64 / our_reads as f64
+    );
+
+    let bridge = Bridge::start(&machine.gdb.to_string(), Options::default())?;
+    report([
+        &elf,
+        &"--chip",
+        &machine.board.chip,
+        &"--protocol",
+        &"swd",
+        &"--probe",
+        &bridge.selector(),
+    ])
+    .output()?;
+    let counters = bridge.take_counters();
+    println!(
+        "| the same through probe-rs: memory reads, all requests | {} | {} | |",
+        counters.reads.len(),
+        counters.requests
+    );
+    Ok(())
+}
+
+fn host_plan(model: &Path) -> Result<()> {
+    let mut tensorscope = Command::new("tensorscope");
+    tensorscope.args(["analyze", "--json"]).arg(model);
+    row(
+        "host plan: arenaprobe, tensorscope",
+        cost(&mut report([&model]), HAS_TENSORS)?,
+        cost(&mut tensorscope, "{")?,
+    );
+    Ok(())
+}
+
+fn scaling(run: &Run, folder: &Path) -> Result<()> {
+    let ram = run.ram.argument();
+    let with_elf = |bytes: u64| {
+        cost(
+            &mut report([&inputs::grown_elf(&run.elf, bytes, folder)?, &ram]),
+            HAS_TENSORS,
+        )
+    };
+    row(
+        "ELF: 10 MB, 100 MB",
+        with_elf(10 * MEGABYTE)?,
+        with_elf(100 * MEGABYTE)?,
+    );
+    let with_dump = |bytes: u64| {
+        cost(
+            &mut report([&run.model, &inputs::grown_dump(run, bytes, folder)?]),
+            HAS_TENSORS,
+        )
+    };
+    row(
+        "dump, no ELF: 6.4 MB, 64 MB",
+        with_dump(64 * MEGABYTE / 10)?,
+        with_dump(64 * MEGABYTE)?,
+    );
+    let with_model = |tensors: usize| {
+        cost(
+            &mut report([&inputs::long_model(tensors, folder)?]),
+            HAS_TENSORS,
+        )
+    };
+    row(
+        "model: 2,000 tensors, 20,000",
+        with_model(2_000)?,
+        with_model(20_000)?,
+    );
+    Ok(())
+}
