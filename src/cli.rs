@@ -53,6 +53,8 @@ enum Command {
     Completions(commands::shell::CompletionsArgs),
     /// Print the man page
     Man,
+    /// Explore a built-in recording; needs no board and no toolchain
+    Demo(commands::demo::Args),
 }
 
 impl Cli {
@@ -66,6 +68,7 @@ impl Cli {
             Some(Command::Report(args)) => commands::report::run(&args),
             Some(Command::Export(args)) => commands::export::run(&args),
             Some(Command::Diff(args)) => commands::diff::run(&args),
+            Some(Command::Demo(args)) => commands::demo::run(&args),
         }
     }
 }

@@ -38,23 +38,31 @@ pub fn key(id: BufferId) -> String {
     id.to_string().replace(':', "_")
 }
 
-/// Writes one array as `.npy`, or any number as `.npz`, as the file's name says.
-pub fn save(file: &OutputFile, arrays: &[(BufferId, Array)], dequantise: bool) -> Result<()> {
-    let shown = file.path().display();
-    let extension = file
+/// Whether the file's name asks for an `.npz` rather than an `.npy`.
+pub fn is_archive(file: &OutputFile) -> Result<bool> {
+    match file
         .path()
         .extension()
         .unwrap_or_default()
-        .to_ascii_lowercase();
-    match (extension.to_str(), arrays) {
-        (Some("npy"), [(_, array)]) => file.write(|out| write_npy(out, array, dequantise)),
-        (Some("npy"), _) => bail!(
-            "{shown} can hold one tensor, not {}; choose one, or write an .npz",
-            arrays.len()
-        ),
-        (Some("npz"), _) => file.write(|out| write_npz(out, arrays, dequantise)),
+        .to_ascii_lowercase()
+        .to_str()
+    {
+        Some("npz") => Ok(true),
+        Some("npy") => Ok(false),
         _ => bail!(
-            "{shown} ends in neither .npy nor .npz; use .npy for one tensor and .npz for several"
+            "{} ends in neither .npy nor .npz; use .npy for one tensor and .npz for several",
+            file.path().display()
+        ),
+    }
+}
+
+pub fn save(file: &OutputFile, arrays: &[(BufferId, Array)], dequantise: bool) -> Result<()> {
+    match (is_archive(file)?, arrays) {
+        (true, _) => file.write(|out| write_npz(out, arrays, dequantise)),
+        (false, [(_, array)]) => file.write(|out| write_npy(out, array, dequantise)),
+        (false, _) => bail!(
+            "an .npy holds one tensor, not {}; choose one, or write an .npz",
+            arrays.len()
         ),
     }
 }

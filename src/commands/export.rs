@@ -1,7 +1,7 @@
 //! `arenaprobe export`: tensors' values as NumPy files.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use arenaprobe_runtime::ids::BufferId;
@@ -13,7 +13,8 @@ use color_eyre::eyre::{bail, ensure, eyre};
 use super::Outcome;
 use crate::numpy;
 use crate::output::{self, OutputFile};
-use crate::source::SourceArgs;
+use crate::session::headless;
+use crate::source::{Opened, SourceArgs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -28,9 +29,9 @@ pub struct Args {
     #[arg(long, value_name = "T34|NAME")]
     tensor: Vec<String>,
 
-    /// Which Invoke() of a recording, from 1 [default: its first]
+    /// Which Invoke() of a recording or a live target, from 1 [default: its first]
     #[arg(long, value_name = "N")]
-    invocation: Option<NonZeroUsize>,
+    invocation: Option<NonZeroU32>,
 
     /// Write real values as float32, in place of the stored integers
     #[arg(long)]
@@ -38,8 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let opened = args.source.open()?;
-    let file = OutputFile::new(&args.output, &opened.paths)?;
+    let (opened, file) = open(args)?;
     let values = opened.values()?;
     let invocation = chosen_invocation(values, args.invocation)?;
     let arrays = match &args.tensor[..] {
@@ -60,10 +60,32 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::Healthy)
 }
 
-fn chosen_invocation(values: Values, wanted: Option<NonZeroUsize>) -> Result<usize> {
+/// A live target is stepped through its next Invoke(), as only that shows every tensor intact.
+fn open(args: &Args) -> Result<(Opened, OutputFile)> {
+    let target = &args.source.target;
+    let opened = if target.is_live() {
+        args.source.seed()?
+    } else {
+        args.source.open()?
+    };
+    let file = OutputFile::new(&args.output, &opened.paths)?;
+    numpy::is_archive(&file)?;
+    if !target.is_live() {
+        return Ok((opened, file));
+    }
+    let invocations = args.invocation.map_or(1, NonZeroU32::get);
+    let recorded = headless::record(target, opened, false, invocations)?;
+    recorded.error.map_or(Ok(()), Err)?;
+    if let Some(failure) = recorded.failure {
+        bail!("{failure}; `arenaprobe record` keeps what ran until then, and can be exported");
+    }
+    Ok((recorded.opened, file))
+}
+
+fn chosen_invocation(values: Values, wanted: Option<NonZeroU32>) -> Result<usize> {
     let steps = values.history.map_or(&[][..], |history| &history.steps);
     match (
-        wanted.map(|number| number.get() - 1),
+        wanted.map(|number| number.get() as usize - 1),
         steps.first().zip(steps.last()),
     ) {
         (None, ends) => Ok(ends.map_or(0, |(first, _)| first.invocation)),

@@ -1,5 +1,6 @@
 //! One module for each command: its arguments and its `run`.
 
+pub mod demo;
 pub mod diff;
 pub mod dump;
 pub mod export;

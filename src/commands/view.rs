@@ -1,24 +1,55 @@
 //! `arenaprobe INPUT...`: the interactive screen.
 
+use arenaprobe_widgets::Theme;
 use color_eyre::Result;
+use color_eyre::eyre::bail;
 
 use super::Outcome;
+use crate::session::{self, RunState, Session};
 use crate::source::SourceArgs;
 use crate::tui::{App, ScreenArgs, Terminal};
+
+const WITHOUT_TERMINAL: &str = "use `arenaprobe report` for text or JSON";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
+    screen: ScreenArgs,
+
+    #[command(flatten)]
     source: SourceArgs,
 
     #[command(flatten)]
-    screen: ScreenArgs,
+    session: session::Options,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let opened = args.source.open()?;
-    let terminal = Terminal::new("use `arenaprobe report` for text or JSON")?;
-    let mut app = App::new(args.screen.theme(), opened);
-    terminal.run(&mut app)?;
-    Ok(Outcome::wrong_if(app.opened().snapshot.has_mismatch()))
+    let theme = args.screen.theme();
+    let app = match args.source.target.is_live() {
+        true => show_target(args, theme)?,
+        false => show_files(args, theme)?,
+    };
+    Ok(Outcome::wrong_if(app.saw_something_wrong()))
+}
+
+fn show_files(args: &Args, theme: Theme) -> Result<App> {
+    let mut app = App::new(theme, args.source.open()?);
+    Terminal::new(WITHOUT_TERMINAL)?.run(&mut app)?;
+    Ok(app)
+}
+
+fn show_target(args: &Args, theme: Theme) -> Result<App> {
+    let terminal = Terminal::<App>::new(WITHOUT_TERMINAL)?;
+    let mailbox = terminal.mailbox();
+    let emit = move |event| mailbox.post(move |app| app.receive(event));
+    let session = Session::start(&args.source, args.session, emit)?;
+    let remote = session.remote.clone();
+    let mut app = App::live(theme, move |command| remote.send(command));
+    let shown = terminal.run(&mut app);
+    session.finish().and(shown)?;
+    match app.run_state() {
+        // The screen is gone, and the reason would go with it.
+        Some(RunState::Disconnected(why)) if !app.has_target() => bail!(why.clone()),
+        _ => Ok(app),
+    }
 }

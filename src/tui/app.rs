@@ -1,8 +1,8 @@
 //! The state of the main screen.
 
-use arenaprobe_runtime::history::History;
+use arenaprobe_runtime::history::{History, Step};
 use arenaprobe_runtime::ids::BufferId;
-use arenaprobe_runtime::occupancy::{Occupancy, State, States};
+use arenaprobe_runtime::occupancy::{self, Occupancy, State, States};
 use arenaprobe_runtime::snapshot::Interpreter;
 use arenaprobe_widgets::{Paint, Scene, Theme, theme};
 use crossterm::event::KeyCode;
@@ -14,7 +14,7 @@ use super::keys::KEYS;
 use super::prompt::{self, Prompt};
 use super::stepping::Live;
 use super::views::{Panels, View};
-use super::{Screen, frame, keymap};
+use super::{Screen, frame, keymap, stops};
 use crate::session::Command;
 use crate::source::Opened;
 
@@ -53,11 +53,20 @@ impl App {
             .as_ref()
             .map_or(0, |(interpreter, _)| *interpreter);
         app.load(opened);
+        if let Some(position) = stops::next_trouble(app.track().steps(), 0) {
+            app.go_to_position(position);
+        }
         app
     }
 
-    pub fn opened(&self) -> &Opened {
-        &self.opened
+    /// For the exit status.
+    pub fn saw_something_wrong(&self) -> bool {
+        let steps = self
+            .opened
+            .history
+            .as_ref()
+            .map_or(&[][..], |(_, history)| &history.steps);
+        self.opened.snapshot.has_mismatch() || stops::next_trouble(steps, 0).is_some()
     }
 
     /// Shows a new snapshot. The cursor and the selection stay, unless the model has changed.
@@ -100,7 +109,11 @@ impl App {
             self.cursor = self.track().at_position(0);
         }
         match self.running_time() {
-            Some(time) if self.track().steps().is_empty() => self.go_to_time(time),
+            Some(time)
+                if self.track().steps().is_empty() && self.is_following() || self.is_watching() =>
+            {
+                self.go_to_time(time)
+            }
             _ if afresh && !self.is_live() && self.history().is_none() => self.go_to_peak(),
             _ => self.set_cursor(self.cursor),
         }
@@ -113,7 +126,7 @@ impl App {
     }
 
     /// Whether anything was read from a target, now or earlier.
-    pub(super) fn has_target(&self) -> bool {
+    pub fn has_target(&self) -> bool {
         self.opened.snapshot.targets().next().is_some()
     }
 
@@ -125,6 +138,15 @@ impl App {
     pub(super) fn history(&self) -> Option<&History> {
         let (interpreter, history) = self.opened.history.as_ref()?;
         (*interpreter == self.shown).then_some(history)
+    }
+
+    /// The step whose op is at the cursor.
+    pub(super) fn step(&self) -> Option<&Step> {
+        let step = self
+            .track()
+            .steps()
+            .get(self.cursor.position.checked_sub(1)?)?;
+        (self.occupancy.time_of(step.op) == Some(self.cursor.time)).then_some(step)
     }
 
     pub(super) fn track(&self) -> Track<'_> {
@@ -155,6 +177,13 @@ impl App {
             .interpreter()
             .map(|shown| States::after(shown, &self.occupancy, path));
         self.states = states.unwrap_or_default();
+        let mut marked = self
+            .interpreter()
+            .map(occupancy::faulty)
+            .unwrap_or_default();
+        marked.extend(stops::damaged(self));
+        marked.sort_unstable();
+        self.occupancy.marked = marked;
         if !self.pinned {
             self.selected = self.scene().and_then(|scene| subject_of_op(&scene));
         }
@@ -171,10 +200,11 @@ impl App {
     }
 
     pub(super) fn move_cursor(&mut self, ops: isize) {
+        self.stop_following();
         self.go_to_time(self.cursor.time.saturating_add_signed(ops));
     }
 
-    pub(super) fn go_to_peak(&mut self) {
+    pub fn go_to_peak(&mut self) {
         self.go_to_time(self.occupancy.peak);
     }
 
@@ -213,6 +243,7 @@ impl App {
     pub(super) fn release(&mut self) {
         self.pinned = false;
         self.notes_hidden = true;
+        self.follow();
         self.panels.tensors.listing.search.clear();
         self.set_cursor(self.cursor);
     }

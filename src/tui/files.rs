@@ -8,14 +8,22 @@ use color_eyre::eyre::{OptionExt, ensure};
 
 use super::App;
 use super::prompt::Prompt;
-use crate::numpy;
 use crate::output::OutputFile;
+use crate::{numpy, recording};
 
 /// Writes the file, and says what it holds.
 type Writer = fn(&App, &OutputFile) -> Result<String>;
 
 pub fn save_recording(app: &mut App) {
-    app.complain("Recordings cannot be written yet.");
+    ask(app, "Save a recording as", "run", "arena", |app, file| {
+        recording::save(&app.opened, file)?;
+        let steps = app
+            .opened
+            .history
+            .as_ref()
+            .map(|(_, history)| history.steps.len());
+        Ok(steps.map_or("the snapshot".to_owned(), |steps| counted(steps, "op")))
+    });
 }
 
 pub fn export_selection(app: &mut App) {

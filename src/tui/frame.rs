@@ -10,7 +10,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::keys::KEYS;
-use super::{App, header};
+use super::{App, header, stops};
 use crate::session::RunState;
 
 const INTRODUCTION: &str = "\
@@ -18,6 +18,8 @@ The arena's head holds tensors and scratch, which take turns at the same bytes; 
 its tail holds what must last. In the map, ops run across and offsets go up: a \
 block is one buffer, from its first write to its last use. T7 is tensor 7, S0 is \
 scratch buffer 0, and 2:7 is number 7 of subgraph 2.";
+
+pub const LONGEST_REASON_IN_HEADER: usize = 24;
 
 pub fn draw(app: &mut App, buf: &mut Buffer) {
     let mut area = buf.area;
@@ -46,14 +48,25 @@ pub fn draw(app: &mut App, buf: &mut Buffer) {
 fn warning(app: &App) -> Option<(String, Style)> {
     match app.run_state() {
         Some(RunState::Trouble(text) | RunState::Disconnected(text)) => {
-            return Some((text.clone(), theme::BAD));
+            return Some((draw::capitalised(text), theme::BAD));
         }
-        Some(RunState::Waiting(text)) => return Some((format!("{text}…"), theme::WARNING)),
+        Some(RunState::Waiting(text)) => {
+            return Some((draw::capitalised(text) + "…", theme::WARNING));
+        }
         _ => {}
+    }
+    if let Some(report) = stops::guard_report(app) {
+        return Some(report);
+    }
+    // The header has no room for why a breakpoint or a watchpoint has stopped the run.
+    if let Some(RunState::Stopped(why)) = app.run_state()
+        && why.len() > LONGEST_REASON_IN_HEADER
+    {
+        return Some((format!("Stopped {why}."), theme::ACCENT));
     }
     let check = app.interpreter()?.cross_check.as_ref();
     if let Some(check) = check.filter(|check| check.verdict == Verdict::Mismatch) {
-        return Some((check.summary.clone(), theme::BAD));
+        return Some((format!("Mismatch: {}.", check.summary), theme::BAD));
     }
     let snapshot = &app.opened.snapshot;
     let missing = snapshot.missing.first().map(|first| {
@@ -100,7 +113,12 @@ fn nothing_to_show(app: &App, area: Rect, buf: &mut Buffer) {
             why_empty(&app.opened.snapshot),
         ),
     };
-    draw::notice(Line::styled(title, style), &clean(&text), area, buf);
+    draw::notice(
+        Line::styled(title, style),
+        &clean(&draw::capitalised(&text)),
+        area,
+        buf,
+    );
 }
 
 fn why_empty(snapshot: &Snapshot) -> String {

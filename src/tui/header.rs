@@ -11,8 +11,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::App;
+use super::frame::LONGEST_REASON_IN_HEADER;
 use super::views::View;
+use super::{App, stops};
 use crate::session::RunState;
 
 /// Takes its rows off the top of `area`; fewer on a short terminal.
@@ -56,6 +57,9 @@ pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
         model_section,
     }
     .render(take_top(area, (height >= 16).into()), buf);
+    if let Some(stops) = stops::summary(app, area.width).filter(|_| height >= 12) {
+        draw::line(stops, take_top(area, 1), buf);
+    }
 }
 
 /// When `wide`, after the program's name and with their numbers.
@@ -100,7 +104,9 @@ fn status(app: &App, width: u16) -> Line<'static> {
                 .map(|name| Line::styled(name, theme::DIM)),
         );
     }
-    if let Some(RunState::Stopped(why) | RunState::Waiting(why)) = app.run_state() {
+    if let Some(RunState::Stopped(why)) = app.run_state()
+        && why.len() <= LONGEST_REASON_IN_HEADER
+    {
         parts.push(Line::styled(why.clone(), theme::DIM));
     }
     let room = width.saturating_sub(draw::cells(verdict(app).width() + 1));
@@ -131,12 +137,12 @@ fn cursor(app: &App, scene: &Scene) -> Line<'static> {
         .target
         .as_ref()
         .and_then(|target| target.current_op);
-    let step = steps
-        .get(app.cursor.position.wrapping_sub(1))
-        .filter(|step| Some(step.op) == op);
-    let (note, style) = match step {
+    let (note, style) = match app.step() {
         Some(step) if step.status != 0 => (" returned an error", theme::BAD),
-        _ if steps.is_empty() && op.is_some() && op == running => (" was running", theme::WARNING),
+        _ if app.is_watching() && op != running => ("", theme::PLAIN),
+        _ if (steps.is_empty() || app.is_watching()) && op.is_some() && op == running => {
+            (" was running", theme::WARNING)
+        }
         _ if app.history().is_some() && !app.cursor.ran => (" has not run", theme::DIM),
         _ if app.is_live() && app.cursor.position < steps.len() => (" in history", theme::WARNING),
         _ => ("", theme::PLAIN),

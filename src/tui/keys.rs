@@ -8,7 +8,7 @@ use crossterm::event::KeyCode::{
 
 use super::keymap::{Binding, Group, Keymap};
 use super::views::{Move, View, map, tensors};
-use super::{App, files, stepping};
+use super::{App, files, stepping, stops};
 use crate::session::Command;
 
 type Keys = Binding<App>;
@@ -66,6 +66,11 @@ pub const KEYS: Keymap<App> = Keymap(&[
             Keys::new(&[(Char('s'), |app| stepping::forward(app, Command::StepInto))], "next op, into IF, WHILE and CALL_ONCE"),
             Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint(3, "run"),
             Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint(5, "pause"),
+            Keys::new(&[(Char('b'), stops::toggle_at_cursor)], "set or remove a breakpoint at this op").hint(6, "break"),
+            Keys::new(&[(Char('B'), stops::ask_for_breakpoint)], "the same for a type, a tensor or NaN"),
+            Keys::new(&[(Char('W'), stops::ask_for_watchpoint)], "set or remove a watchpoint"),
+            Keys::new(&[(Char('X'), |app| app.send(Command::ClearStops))], "remove all breakpoints and watchpoints"),
+            Keys::new(&[(Char('a'), |app| app.send(Command::ToggleGuard))], "arm or disarm the overrun guard").hint(8, "guard"),
         ],
     },
     Group {
@@ -77,6 +82,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
             Keys::new(&[(Char('u'), stepping::until_cursor)], "run until the op at the cursor").hint(7, "run to"),
             Keys::new(&[(Char('f'), stepping::finish)], "finish this Invoke()").hint(6, "finish"),
             Keys::new(&[(Char('['), |app| stepping::other_invocation(app, -1)), (Char(']'), |app| stepping::other_invocation(app, 1))], "this op in the previous, next Invoke()"),
+            Keys::new(&[(Char('!'), stops::go_to_trouble)], "the next op that failed or did damage"),
         ],
     },
     Group {
@@ -98,7 +104,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
             Keys::new(&[(Char(':'), App::ask_where_to)], "go to an op or a tensor: 150, T34"),
             Keys::new(&[(Char('/'), tensors::search)], "search tensors by name, type or kind"),
             Keys::new(&[(Enter, App::open_selection)], "go to the selection: its map, its values"),
-            Keys::new(&[(Esc, App::release)], "let the selection follow the op again"),
+            Keys::new(&[(Esc, App::release)], "follow the op and the target again"),
         ],
     },
     Group {

@@ -11,6 +11,7 @@ mod keymap;
 mod keys;
 mod prompt;
 mod stepping;
+mod stops;
 mod terminal;
 mod views;
 

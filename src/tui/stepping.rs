@@ -13,6 +13,8 @@ pub struct Live {
     send: Box<dyn Fn(Command)>,
     /// The cursor goes along with the target, as the user has not moved back in the history.
     following: bool,
+    /// The last op has returned, and its results are still on their way.
+    reading: bool,
 }
 
 impl App {
@@ -24,6 +26,7 @@ impl App {
             stops: Stops::default(),
             send: Box::new(send),
             following: true,
+            reading: false,
         });
         app
     }
@@ -49,6 +52,11 @@ impl App {
         let Some(live) = &mut self.live else { return };
         let following = live.following;
         match event {
+            Event::Stepped(_) => live.reading = true,
+            Event::Changed(_) | Event::HistoryStarted { .. } => live.reading = false,
+            _ => {}
+        }
+        match event {
             Event::State(state) => live.state = state,
             Event::Inspected(opened) => {
                 let history = self.opened.history.take();
@@ -67,11 +75,36 @@ impl App {
                     self.go_to_position(self.cursor.position.saturating_sub(forgotten));
                 }
             }
-            Event::Changed(_) | Event::Guarded(_) => {
+            Event::Changed(_) => _ = event.apply(&mut self.opened),
+            Event::Guarded(_) => {
                 event.apply(&mut self.opened);
+                self.set_cursor(self.cursor);
             }
             Event::Stops(stops) => live.stops = stops,
             Event::Refused(why) => self.complain(why),
+        }
+    }
+
+    pub(super) fn is_following(&self) -> bool {
+        self.live.as_ref().is_none_or(|live| live.following)
+    }
+
+    /// The target runs freely, and the screen shows its latest memory rather than the history.
+    pub(super) fn is_watching(&self) -> bool {
+        self.is_following() && self.run_state() == Some(&RunState::Running)
+    }
+
+    /// Whether the values at the cursor have yet to arrive.
+    pub(super) fn is_reading(&self) -> bool {
+        let at_end = self.cursor.position == self.track().steps().len();
+        at_end && self.live.as_ref().is_some_and(|live| live.reading)
+    }
+
+    /// Goes back to the target's present.
+    pub(super) fn follow(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.following = true;
+            self.go_to_position(usize::MAX);
         }
     }
 

@@ -11,6 +11,7 @@ use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 
 use crate::interrupt;
+use crate::target::PROBE_THREAD;
 
 /// A flood of events is drawn this often, rather than once for each.
 const FRAME: Duration = Duration::from_millis(16);
@@ -62,6 +63,8 @@ impl<S: Screen> Terminal<S> {
             present,
             "the screen needs a terminal, and standard output is not one; {instead}"
         );
+        // From here on a signal must not end the process before the target is let go.
+        interrupt::catch();
         let (sender, messages) = channel();
         Ok(Self {
             mailbox: Mailbox(sender),
@@ -73,11 +76,11 @@ impl<S: Screen> Terminal<S> {
         self.mailbox.clone()
     }
 
-    /// Until the user quits, a signal arrives or any thread panics. Restores the terminal in each case.
+    /// Until the user quits, a signal arrives or a thread panics. Restores the terminal in each case.
     pub fn run(self, screen: &mut S) -> Result<()> {
-        self.quit_on_signal_or_panic();
         let _restore = Restore;
         let mut terminal = ratatui::try_init().wrap_err("cannot set up the terminal")?;
+        self.quit_on_signal_or_panic();
         let mailbox = self.mailbox();
         std::thread::spawn(move || while mailbox.send(next_input()) {});
         while !screen.is_done() && !interrupt::requested() {
@@ -103,9 +106,13 @@ impl<S: Screen> Terminal<S> {
     fn quit_on_signal_or_panic(&self) {
         let mailbox = self.mailbox();
         interrupt::listen(move || _ = mailbox.send(Message::Quit));
-        let (mailbox, report) = (self.mailbox(), std::panic::take_hook());
+        let (mailbox, restore_and_report) = (self.mailbox(), std::panic::take_hook());
         std::panic::set_hook(Box::new(move |panic| {
-            report(panic);
+            // The session tells of this one as a lost link, and the history can still be saved.
+            if std::thread::current().name() == Some(PROBE_THREAD) {
+                return tracing::debug!("{panic}");
+            }
+            restore_and_report(panic);
             mailbox.send(Message::Quit);
         }));
     }

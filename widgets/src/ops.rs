@@ -19,6 +19,8 @@ pub struct OpList<'a> {
     /// Empty where the core has no counter, which leaves the column out.
     pub cycles: &'a BTreeMap<OpId, u64>,
     pub breakpoints: &'a BTreeSet<OpId>,
+    /// Ops that failed or did damage.
+    pub guilty: &'a BTreeSet<OpId>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +44,11 @@ impl OpList<'_> {
             0 | 1 => (digits(most_ops.unwrap_or(0)), 0),
             count => (digits(most_ops.unwrap_or(0)).max(2) + digits(count) + 1, 2),
         };
-        let marks = if self.breakpoints.is_empty() { 0 } else { 2 };
+        let marks = if self.breakpoints.is_empty() && self.guilty.is_empty() {
+            0
+        } else {
+            2
+        };
         let names = scene.interpreter.model.ops().map(|(_, op)| op.name.len());
         let name = names.max().unwrap_or(0).max(8) + indent;
         let live = grouped(scene.occupancy.peak_bytes()).len();
@@ -70,6 +76,9 @@ impl OpList<'_> {
         let live = occupancy.live_bytes[time];
         let op = scene.op_at(time).map(|(id, _)| id);
         match field {
+            Field::Number if op.is_some_and(|op| self.guilty.contains(&op)) => {
+                Line::styled(format!("✗ {}", scene.tick(time)), theme::BAD)
+            }
             Field::Number if op.is_some_and(|op| self.breakpoints.contains(&op)) => {
                 Line::styled(format!("● {}", scene.tick(time)), theme::BAD)
             }

@@ -245,7 +245,7 @@ impl StatefulWidget for TensorTable<'_> {
             let cell = self.cell(index, field, width);
             let wrong = scene.is_marked(scene.interpreter.buffers[index].id);
             match field {
-                Field::State if wrong => Line::styled("≠ breaks the plan", theme::BAD),
+                Field::State if wrong => Line::styled(format!("✗ {}", cell.content), theme::BAD),
                 Field::Id | Field::TargetOffset | Field::HostOffset if wrong => {
                     cell.style(theme::BAD).into()
                 }

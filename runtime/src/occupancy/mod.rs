@@ -165,7 +165,8 @@ impl Occupancy {
     }
 }
 
-fn faulty(interpreter: &Interpreter) -> Vec<BufferId> {
+/// The buffers that fail the cross-check, in order.
+pub fn faulty(interpreter: &Interpreter) -> Vec<BufferId> {
     let problems = interpreter
         .cross_check
         .iter()

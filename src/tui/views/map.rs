@@ -10,8 +10,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::widgets::StatefulWidget;
 
-use super::{Move, Panels, details, ops, tensors};
+use super::{Move, Panels, details, ops, tensors, values};
 use crate::tui::App;
+
+const PREVIEW_WIDTH: u16 = 36;
 
 #[derive(Default)]
 pub struct Panel {
@@ -34,7 +36,24 @@ pub fn draw(app: &App, scene: Scene, panels: &mut Panels, mut area: Rect, buf: &
     }
     let key = take_bottom(&mut area, 1);
     draw::line(legend(&scene, key.width), key, buf);
+    let maps_width = area.width.saturating_sub(PREVIEW_WIDTH + 2);
+    let crowds_host = fits_twice(&scene, area.width) && !fits_twice(&scene, maps_width);
+    if area.width >= 130 && app.history().is_some() && !panels.map.wants_host.unwrap_or(crowds_host)
+    {
+        let beside = Rect {
+            x: area.right() - PREVIEW_WIDTH,
+            width: PREVIEW_WIDTH,
+            ..area
+        };
+        values::preview(app, scene, beside, buf);
+        area.width = maps_width;
+    }
     maps(scene, &mut panels.map, area, buf);
+}
+
+/// Whether two maps side by side still have room for their labels.
+fn fits_twice(scene: &Scene, width: u16) -> bool {
+    usize::from(width) >= (4 * scene.timeline().len() + 16).max(100)
 }
 
 fn maps(scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
@@ -43,8 +62,7 @@ fn maps(scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
         .cross_check
         .as_ref()
         .map(|check| check.verdict);
-    let legible_in_half = usize::from(area.width) >= (4 * scene.timeline().len() + 16).max(120);
-    let by_default = legible_in_half || verdict == Some(Verdict::Mismatch);
+    let by_default = fits_twice(&scene, area.width) || verdict == Some(Verdict::Mismatch);
     panel.shows_host = verdict.is_some() && panel.wants_host.unwrap_or(by_default);
     let head_bytes = extent(scene.occupancy);
     let mut map = |blocks, title: &str, note: String, area: Rect| {

@@ -1,6 +1,6 @@
 //! The Ops view: live bytes at each op, and what makes the peak.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use arenaprobe_runtime::ids::OpId;
 use arenaprobe_widgets::draw::{self, take_bottom, take_top};
@@ -13,7 +13,7 @@ use ratatui::text::Span;
 use ratatui::widgets::StatefulWidget;
 
 use super::{Move, rule};
-use crate::tui::App;
+use crate::tui::{App, stops};
 
 #[derive(Default)]
 pub struct Panel {
@@ -53,11 +53,16 @@ pub fn list(app: &App, scene: Scene, panel: &mut Panel, area: Rect, buf: &mut Bu
     let note = format!("peak {peak} at {}", scene.moment(scene.occupancy.peak));
     let area = draw::heading("Ops", &note, area, buf);
     panel.page = area.height.saturating_sub(1).into();
-    let (cycles, breakpoints) = (&cycles(app), &BTreeSet::new());
+    let (cycles, breakpoints, guilty) = (
+        &cycles(app),
+        &stops::breaking_ops(app),
+        &stops::guilty_ops(app),
+    );
     OpList {
         scene,
         cycles,
         breakpoints,
+        guilty,
     }
     .render(area, buf, &mut panel.scroll);
 }

@@ -15,6 +15,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{StatefulWidget, Widget};
 
 use super::{Move, map};
+use crate::session::RunState;
 use crate::tui::App;
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ impl App {
         Some(Values {
             interpreter: self.interpreter()?,
             memory: &self.opened.memory,
-            history: self.history(),
+            history: self.history().filter(|_| !self.is_watching()),
         })
     }
 
@@ -73,6 +74,9 @@ impl App {
             .zip(scene.selected_buffer())
             .ok_or(Absence::NoStorage)?;
         let steps = values.steps_of(self.cursor.invocation).start..self.cursor.position;
+        if self.is_reading() && buffer.allocation != Allocation::Constant {
+            return Err(Absence::NotRead);
+        }
         let last_valid = values.last_valid(buffer, steps.clone())?;
         let last_step = self
             .track()
@@ -188,7 +192,24 @@ fn picture<'a>(
     }
 }
 
+/// The picture alone, for the side of the map.
+pub fn preview(app: &App, scene: Scene, area: Rect, buf: &mut Buffer) {
+    let name = scene
+        .selected_buffer()
+        .map(|buffer| format!("of {}; Enter opens", buffer.id));
+    let area = draw::heading("Values", &name.unwrap_or_default(), area, buf);
+    match app.selected_contents() {
+        Ok(Contents { array, .. }) if !array.is_empty() => {
+            picture(&scene, &array, &Statistics::of(&array), &Panel::default()).render(area, buf);
+        }
+        other => absent(app, other.err().unwrap_or(Absence::NoStorage), area, buf),
+    }
+}
+
 fn absent(app: &App, absence: Absence, area: Rect, buf: &mut Buffer) {
+    if app.is_reading() && app.run_state() == Some(&RunState::Stepping) {
+        return draw::notice(Line::styled("Reading…", theme::DIM), "", area, buf);
+    }
     let advice = match absence {
         Absence::NotWritten if app.is_live() => {
             "\nn runs the next op, and u runs until the cursor."

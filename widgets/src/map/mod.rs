@@ -97,7 +97,7 @@ pub fn legend(scene: &Scene, width: u16) -> Line<'static> {
         false => entries.push((Paint::Dead, "dead or not yet written", "not live")),
     }
     if !scene.occupancy.marked.is_empty() {
-        entries.insert(0, (Paint::Wrong, "breaks the plan", "wrong"));
+        entries.insert(0, (Paint::Wrong, "misplaced or damaged", "wrong"));
     }
     let entry = |(paint, long, short): (Paint, &str, &str)| {
         let words = Span::styled(format!(" {}", if wide { long } else { short }), theme::DIM);

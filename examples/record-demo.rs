@@ -1,0 +1,40 @@
+//! Records the run that `arenaprobe demo` shows: the fixtures' demo model, in real TFLM, in QEMU.
+
+use std::path::Path;
+
+use arenaprobe::output::OutputFile;
+use arenaprobe::recording;
+use arenaprobe::session::headless;
+use arenaprobe::source::SourceArgs;
+use arenaprobe::target::TargetArgs;
+use color_eyre::Result;
+use color_eyre::eyre::ensure;
+use fixtures::Scenario;
+
+fn main() -> Result<()> {
+    let machine = Scenario::named("demo")?.start_halted()?;
+    let source = SourceArgs {
+        inputs: vec![machine.elf.clone().into()],
+        target: TargetArgs {
+            gdb: Some(machine.gdb.to_string()),
+            reset: true,
+            ..TargetArgs::default()
+        },
+        ..SourceArgs::default()
+    };
+    let recorded = headless::record(&source.target, source.seed()?, true, 1)?;
+    recorded.error.map_or(Ok(()), Err)?;
+    ensure!(
+        recorded.failure.is_none(),
+        "the firmware failed: {:?}",
+        recorded.failure
+    );
+    // Saving leaves out the firmware's code. The demo does without its symbols as well.
+    let mut opened = recording::open(recording::to_bytes(&recorded.opened)?.into(), &[])?;
+    opened.clues.firmware = None;
+    opened.description = "demo: Cortex-M4 in QEMU".to_owned();
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/commands/demo.arena");
+    recording::save(&opened, &OutputFile::new(&path, &[])?)?;
+    println!("Wrote {}", path.display());
+    Ok(())
+}
