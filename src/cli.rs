@@ -41,6 +41,8 @@ pub struct Cli {
 enum Command {
     /// Print the arena, the tensor map and the cross-check
     Report(commands::report::Args),
+    /// Say what is wrong, with the evidence, the fix and the smallest arena that works
+    Diagnose(commands::diagnose::Args),
     /// Step through one Invoke() on a live target, and save it as a recording
     Record(commands::record::Args),
     /// Save the present state as a recording, without stepping
@@ -69,6 +71,7 @@ impl Cli {
             Some(Command::Export(args)) => commands::export::run(&args),
             Some(Command::Diff(args)) => commands::diff::run(&args),
             Some(Command::Demo(args)) => commands::demo::run(&args),
+            Some(Command::Diagnose(args)) => commands::diagnose::run(&args),
         }
     }
 }

@@ -11,6 +11,7 @@ pub mod numpy;
 pub mod output;
 pub mod progress;
 pub mod recording;
+pub mod replay;
 pub mod report;
 pub mod session;
 pub mod source;

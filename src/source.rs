@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arenaprobe_runtime::diagnosis::{Case, DEFAULT_MARGIN_PERCENT};
 use arenaprobe_runtime::firmware::{Elf, Firmware, Symbol, SymbolKind};
 use arenaprobe_runtime::history::History;
 use arenaprobe_runtime::ids::Address;
@@ -202,6 +203,28 @@ impl Opened {
             memory: &self.memory,
             history: stepped.map(|(_, history)| history),
         })
+    }
+
+    /// What a diagnosis can draw on, without a log.
+    pub fn case(&self) -> Case<'_> {
+        Case {
+            snapshot: &self.snapshot,
+            memory: &self.memory,
+            firmware: self
+                .clues
+                .firmware
+                .as_deref()
+                .filter(|_| !self.clues.elf_may_differ),
+            elf: self.elf.as_deref(),
+            log: None,
+            replays: &self.clues.replays,
+            caught: self.clues.caught,
+            history: self
+                .history
+                .as_ref()
+                .map(|(index, history)| (*index, history)),
+            margin_percent: DEFAULT_MARGIN_PERCENT,
+        }
     }
 
     /// For commands that have nothing to show without a model.

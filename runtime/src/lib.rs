@@ -3,6 +3,7 @@
 //! These are the internals of the `arenaprobe` binary, with no stable API. Nothing here touches a
 //! terminal, probe, socket, file or process.
 
+pub mod diagnosis;
 pub mod diff;
 pub mod firmware;
 pub mod generation;

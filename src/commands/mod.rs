@@ -1,6 +1,7 @@
 //! One module for each command: its arguments and its `run`.
 
 pub mod demo;
+pub mod diagnose;
 pub mod diff;
 pub mod dump;
 pub mod export;

@@ -1,6 +1,8 @@
 //! The facts of the screen, for people and for programs.
 
 pub mod columns;
+pub mod findings_json;
+pub mod findings_text;
 pub mod json;
 pub mod text;
 

@@ -37,6 +37,20 @@ impl Symbol {
         printable(demangled.as_deref().unwrap_or(self.unsuffixed()).as_bytes())
     }
 
+    /// Whether it is called as its name says. The clones that optimisers make may take less.
+    pub fn keeps_its_parameters(&self) -> bool {
+        let mut suffixes = self.mangled.split('.').skip(1);
+        suffixes.all(|part| part == "lto_priv" || part == "llvm" || part.parse::<u64>().is_ok())
+    }
+
+    /// The types of a C++ function's parameters, as the source spells them.
+    pub fn parameters(&self) -> Option<Vec<String>> {
+        let name = Some(self.unsuffixed()).filter(|_| self.keeps_its_parameters())?;
+        let signature = cpp_demangle::Symbol::new(name).ok()?.demangle().ok()?;
+        let list = signature.rsplit_once('(')?.1.strip_suffix(')')?;
+        Some(list.split_terminator(", ").map(str::to_owned).collect())
+    }
+
     /// Without the `.lto_priv.0` or `.constprop.1` that optimisers append.
     fn unsuffixed(&self) -> &str {
         self.mangled

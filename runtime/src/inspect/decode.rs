@@ -160,6 +160,7 @@ fn outline(candidate: &Candidate, roots: &Roots, allocator: Option<&Allocator<'_
         operator_index: roots.operator_index,
         current_op: None,
         subgraphs: Vec::new(),
+        input_table: None,
         inputs: Vec::new(),
         outputs: Vec::new(),
         scratch_count: None,
@@ -193,6 +194,7 @@ fn read_tables(
         has_all_tensors && first.node_table.is_some() | roots.allocated && !target.allocating;
     if target.planned {
         let graph = placed.model.subgraphs.first()?;
+        target.input_table = Some(roots.inputs.to).filter(|table| arena.tail.contains(*table));
         target.inputs = tables.io_tensors(reader, roots.inputs, &graph.inputs, first);
         target.outputs = tables.io_tensors(reader, roots.outputs, &graph.outputs, first);
     }

@@ -27,6 +27,8 @@ pub use address::infer_address;
 pub use error::{InspectError, NotFound};
 pub use regions::fetch as fetch_readable;
 
+use crate::diagnosis::Refusal;
+use crate::diagnosis::replay::Replay;
 use crate::firmware::Firmware;
 use crate::ids::{Address, Span};
 use crate::kernels::KernelSet;
@@ -60,6 +62,10 @@ pub struct Clues {
     pub scratch: BTreeMap<Address, (Vec<ScratchRequest>, Certainty)>,
     /// The kernels to assume where the target's scratch requests are gone or not made yet.
     pub kernels: KernelSet,
+    /// What running the firmware's AllocateTensors() on the host has shown.
+    pub replays: Vec<Replay>,
+    /// The request that does not fit, when the target was stopped just before it.
+    pub caught: Option<Refusal>,
 }
 
 /// Reads every interpreter. Afterwards `memory` holds all that is needed to do so again.

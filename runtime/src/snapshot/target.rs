@@ -50,6 +50,8 @@ pub struct TargetState {
     pub current_op: Option<OpId>,
     /// One for each subgraph whose tables exist.
     pub subgraphs: Vec<SubgraphTables>,
+    /// The array of pointers to `inputs`, the first thing made after the plan.
+    pub input_table: Option<Address>,
     pub inputs: Vec<IoTensor>,
     pub outputs: Vec<IoTensor>,
     /// The number of scratch requests so far, where it is known.

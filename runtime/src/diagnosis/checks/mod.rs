@@ -1,0 +1,55 @@
+//! One module for each family of findings.
+
+mod allocation;
+mod integrity;
+mod model;
+mod ops;
+mod placement;
+mod steps;
+
+pub(super) use self::allocation::too_small;
+pub use self::allocation::with_margin;
+pub(super) use self::model::absurd_request;
+pub(super) use self::ops::{missing_ops, no_resource_variables, rejected};
+use super::crash::Crash;
+use super::{Assessment, Case, Finding, Patient};
+
+pub(super) fn run(case: &Case<'_>, assessments: &[Assessment]) -> Vec<Finding> {
+    let crash = Crash::of(case);
+    let mut findings = Vec::new();
+    let whole = case.snapshot.interpreters.iter().zip(assessments);
+    for (index, (interpreter, assessment)) in whole.enumerate() {
+        let replay = interpreter
+            .target
+            .as_ref()
+            .and_then(|target| case.replay_of(target));
+        let mut own = Vec::from_iter(model::absurd_size(interpreter, assessment, replay));
+        own.extend(model::wrong_version(&interpreter.model));
+        if let Some(target) = &interpreter.target {
+            let patient = Patient {
+                index,
+                interpreter,
+                target,
+                replay,
+                assessment,
+            };
+            own.extend(allocation::check(case, &patient));
+            own.extend(ops::check(case, &patient));
+            own.extend(integrity::mismatch(interpreter));
+            own.extend(steps::check(case, &patient));
+        }
+        findings.extend(own.into_iter().map(|finding| finding.of(index)));
+    }
+    for (index, target) in case.targets() {
+        let mut own = placement::check(case, target, crash.as_ref());
+        own.extend(integrity::damage(target));
+        own.extend(model::misaligned(target, crash.as_ref()));
+        findings.extend(own.into_iter().map(|finding| finding.of(index)));
+    }
+    findings.extend(model::unreadable(case.snapshot));
+    findings.extend(placement::overlaps(case));
+    findings.extend(case.elf.and_then(integrity::tensor_layouts));
+    findings.extend(crash.map(|crash| integrity::crashed(case, &crash)));
+    findings.extend(integrity::missing_memory(case.snapshot));
+    findings
+}

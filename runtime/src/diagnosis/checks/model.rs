@@ -1,0 +1,161 @@
+//! A model that is no model, lies badly, or asks for a size that cannot be meant.
+
+use crate::diagnosis::crash::Crash;
+use crate::diagnosis::peek::WORD;
+use crate::diagnosis::replay::Replay;
+use crate::diagnosis::{ABSURD_BYTES, Assessment, Code, Finding, Severity, op_label};
+use crate::ids::{BufferId, OpId, TensorId};
+use crate::model::{Model, Tensor};
+use crate::snapshot::{Certainty, Interpreter, Snapshot, TargetState};
+use crate::text::grouped;
+
+const SCHEMA_VERSION: u32 = 3;
+
+pub fn wrong_version(model: &Model) -> Option<Finding> {
+    (model.version != SCHEMA_VERSION).then(|| {
+        Finding::new(
+            Code::InvalidModel,
+            format!(
+                "The model has schema version {}, and TFLM reads only version {SCHEMA_VERSION}.",
+                model.version
+            ),
+        )
+        .because("The runtime does not check this itself, so it may misread the model.")
+        .fix("Convert the model again with a current converter.")
+    })
+}
+
+pub fn unreadable(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    let numbered = snapshot
+        .without_model
+        .iter()
+        .zip(snapshot.interpreters.len()..);
+    numbered.map(|(without, index)| {
+        let address = without.target.model_address;
+        let finding = match &without.rejection {
+            Some(why) => Finding::new(Code::InvalidModel, format!("The interpreter's model at {address} is not valid."))
+                .because(format!("Reading it failed: {why}."))
+                .fix("Pass GetModel() the first byte of the whole .tflite file, and check that it was flashed or loaded in full."),
+            None => Finding::new(Code::MemoryMissing, format!("The model at {address} was not given, so this interpreter was not checked against it."))
+                .fix("Add the .tflite file or the firmware's ELF to the inputs."),
+        };
+        finding.of(index)
+    })
+}
+
+pub fn misaligned(target: &TargetState, crash: Option<&Crash>) -> Option<Finding> {
+    let address = target.model_address;
+    let offset = Some(address.0 % WORD).filter(|offset| *offset != 0)?;
+    let mut finding = Finding::new(Code::MisalignedModel, format!("The model at {address} is not aligned, so reading it can fault."))
+        .because(format!("It lies {offset} past a multiple of 4. Cortex-M0 and many RISC-V cores fault on every unaligned word, and other Cortex-M cores on floats and double words."))
+        .fix("Align the array:")
+        .paste(["alignas(16) const unsigned char model_data[] = { ... };".to_owned()]);
+    if crash.is_some_and(|crash| crash.unaligned) {
+        finding.severity = Severity::Error;
+    }
+    Some(finding)
+}
+
+/// A 32-bit size as the program meant it.
+fn size_text(bytes: u64) -> String {
+    match i32::try_from(bytes as u32) {
+        Err(_) if bytes <= u32::MAX.into() => {
+            format!("{} bytes ({} as a size_t)", bytes as i32, grouped(bytes))
+        }
+        _ => format!("{} bytes", grouped(bytes)),
+    }
+}
+
+pub fn absurd_request(bytes: u64, subject: &str) -> Finding {
+    Finding::new(Code::AbsurdSize, format!("{subject} asked for {}, which no arena can hold.", size_text(bytes)))
+        .fix("Look for a negative or uninitialised dimension, or an error code used as a size. A larger arena will not help.")
+}
+
+pub fn absurd_size(
+    interpreter: &Interpreter,
+    assessment: &Assessment,
+    replay: Option<&Replay>,
+) -> Option<Finding> {
+    let model = &*interpreter.model;
+    let by_op = |bytes: u64, op: Option<OpId>| {
+        let subject = op.map_or("Allocation".to_owned(), |op| {
+            format!("The kernel of {}", op_label(Some(model), op))
+        });
+        Finding {
+            op,
+            ..absurd_request(bytes, &subject)
+        }
+    };
+    let seen = matches!(
+        interpreter.scratch_certainty,
+        Certainty::Read | Certainty::Replayed
+    );
+    let scratch = interpreter
+        .plan_inputs
+        .scratch
+        .iter()
+        .filter(|_| seen)
+        .map(|request| (request.bytes, Some(request.op)));
+    let traced = replay
+        .into_iter()
+        .flat_map(|replay| &replay.trace)
+        .map(|request| (request.bytes, request.op));
+    let refused = assessment
+        .failure
+        .iter()
+        .filter_map(|failure| Some((failure.refusal?.bytes, failure.op)));
+    let mut requests = scratch.chain(traced).chain(refused);
+    let mut tensors = model
+        .tensors()
+        .filter(|(id, tensor)| is_absurd(interpreter, *id, tensor));
+    let tensor = tensors
+        .next()
+        .map(|(id, tensor)| absurd_tensor(model, id, tensor, tensors.count()));
+    tensor.or_else(|| {
+        requests
+            .find(|(bytes, _)| *bytes >= ABSURD_BYTES)
+            .map(|(bytes, op)| by_op(bytes, op))
+    })
+}
+
+fn is_absurd(interpreter: &Interpreter, id: TensorId, tensor: &Tensor) -> bool {
+    // A kernel may have given it a proper shape in Prepare.
+    let bytes = interpreter
+        .buffer(BufferId::Tensor(id))
+        .and_then(|buffer| buffer.bytes);
+    let has_size = tensor.constant.is_none() && tensor.element.bytes().is_some();
+    has_size && bytes.is_none_or(|bytes| bytes >= ABSURD_BYTES)
+}
+
+fn absurd_tensor(model: &Model, id: TensorId, tensor: &Tensor, others: usize) -> Finding {
+    let writes = |(op, known): &(OpId, &crate::model::Op)| {
+        op.subgraph == id.subgraph && known.outputs.contains(&id.index)
+    };
+    let op = model.ops().find(writes).map(|(op, _)| op);
+    let (problem, fix) = if tensor.is_unresolved() {
+        (
+            "a negative dimension, so its size is meaningless",
+            "Give every dimension a fixed size before converting the model: TFLM has no dynamic shapes. A larger arena will not help.",
+        )
+    } else {
+        (
+            "a size that no arena can hold",
+            "Check the shapes with which the model was converted. A larger arena will not help.",
+        )
+    };
+    let finding = Finding::new(Code::AbsurdSize, format!("Tensor {id} has {problem}."))
+        .because(format!(
+            "{id} \"{}\" is {} of shape {:?}.",
+            tensor.name,
+            tensor.element.name(),
+            tensor.shape
+        ))
+        .citing(op.map(|op| format!("It is the output of {}.", op_label(Some(model), op))))
+        .citing((others > 0).then(|| format!("The same holds for {others} more.")))
+        .fix(fix);
+    Finding {
+        op,
+        tensor: Some(id),
+        ..finding
+    }
+}

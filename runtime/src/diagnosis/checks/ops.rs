@@ -1,0 +1,280 @@
+//! Ops that the firmware lacks, or whose kernels refuse them.
+
+use std::collections::BTreeSet;
+
+use crate::diagnosis::log::quotes;
+use crate::diagnosis::peek::{WORD, word};
+use crate::diagnosis::replay::Outcome;
+use crate::diagnosis::resolver::{Resolver, add_call};
+use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
+use crate::ids::{OpId, TensorId};
+use crate::model::{ElementType, Model, Op};
+use crate::text::counted;
+
+pub fn check(case: &Case<'_>, patient: &Patient<'_>) -> Vec<Finding> {
+    if patient.assessment.failure.is_none() {
+        return Vec::new();
+    }
+    let missing = unresolved(case, patient);
+    let refused = refused(case, patient);
+    missing.into_iter().chain(refused).collect()
+}
+
+fn struck(patient: &Patient<'_>, cause: Cause) -> Option<Option<OpId>> {
+    let failure = patient.assessment.failure.as_ref();
+    failure
+        .filter(|failure| failure.cause == cause)
+        .map(|failure| failure.op)
+}
+
+fn unresolved(case: &Case<'_>, patient: &Patient<'_>) -> Option<Finding> {
+    let (model, target) = (&patient.interpreter.model, patient.target);
+    let stuck = struck(patient, Cause::Lookup).flatten();
+    let resolver = Resolver::read(case.memory, target);
+    let lacks = |id: OpId, op: &Op| {
+        Some(id) == stuck
+            || (target.node(id).is_none()
+                && resolver.as_ref().is_some_and(|resolver| resolver.lacks(op)))
+    };
+    let mut seen = BTreeSet::new();
+    let ops = model
+        .ops()
+        .filter(|(id, op)| lacks(*id, op) && seen.insert(&op.name));
+    let ops: Vec<(OpId, &Op)> = ops.collect();
+    let names: Vec<(&str, bool)> = ops
+        .iter()
+        .map(|(_, op)| (op.name.as_str(), op.is_custom()))
+        .collect();
+    let mut finding = missing_ops(&names)
+        .at(Stage::Options, Some(ops.first()?.0))
+        .latent_if(stuck.is_none());
+    finding.evidence.extend(stuck.map(|op| {
+        format!(
+            "The lookup of {} in the resolver at {} failed.",
+            op_label(Some(model), op),
+            target.resolver
+        )
+    }));
+    let Some(resolver) = resolver else {
+        return Some(
+            finding
+                .because("The resolver's list could not be read, so later ops may be missing too."),
+        );
+    };
+    let held = resolver.registered.len() as u64;
+    let needed = held + ops.len() as u64;
+    let state = if held == resolver.capacity {
+        "It is full, so it refuses every further Add call"
+    } else {
+        "It is not full"
+    };
+    finding = finding.because(format!(
+        "The resolver holds {} and has room for {}. {state}.",
+        counted(held, "op"),
+        resolver.capacity
+    ));
+    if needed > resolver.capacity {
+        finding.fix = format!(
+            "Enlarge the resolver and register {}. A larger arena will not help.",
+            if ops.len() == 1 { "it" } else { "them" }
+        );
+        finding.code_lines.insert(
+            0,
+            format!("static tflite::MicroMutableOpResolver<{needed}> resolver;"),
+        );
+    }
+    Some(finding)
+}
+
+/// `ops` are names, each with whether it is a custom op's.
+pub fn missing_ops(ops: &[(&str, bool)]) -> Finding {
+    let names: Vec<&str> = ops.iter().map(|(name, _)| *name).collect();
+    let calls = ops.iter().map(|(name, is_custom)| {
+        add_call(name, *is_custom).unwrap_or_else(|| {
+            format!("// TFLM has no kernel for {name}: change the model, or write one.")
+        })
+    });
+    Finding::new(
+        Code::MissingOps,
+        format!("The op resolver lacks {}.", names.join(", ")),
+    )
+    .fix("Register what is missing before the interpreter is made. A larger arena will not help.")
+    .paste(calls)
+}
+
+fn refused(case: &Case<'_>, patient: &Patient<'_>) -> Option<Finding> {
+    let model = &*patient.interpreter.model;
+    let now = struck(patient, Cause::Rejection);
+    let (replayed, said) = match patient.replay.map(|replay| &replay.outcome) {
+        Some(Outcome::Fails { op, log }) => (*op, log.as_slice()),
+        _ => (None, &[][..]),
+    };
+    let handle = model
+        .ops()
+        .find(|(_, op)| op.is_builtin("VAR_HANDLE"))
+        .map(|(id, _)| id);
+    let constructed = !patient.target.allocator.is_null();
+    let lacks_variables =
+        handle.filter(|_| constructed && patient.target.resource_variables.is_none());
+    let hybrid = model
+        .ops()
+        .map(|(id, _)| id)
+        .find(|id| is_hybrid(model, *id));
+    let suspects = [lacks_variables, hybrid].into_iter().flatten().min();
+    let op = now
+        .flatten()
+        .or(replayed)
+        .or(suspects.filter(|_| now.is_some()))
+        .or(lacks_variables);
+    if op.is_none() && now.is_none() {
+        return None;
+    }
+    let logged = case
+        .log
+        .and_then(|log| log.rejection())
+        .map(quotes)
+        .unwrap_or_default();
+    let finding = match op.and_then(|op| model.op(op)) {
+        Some(op) if op.is_builtin("VAR_HANDLE") => {
+            no_resource_variables(Some(model)).because(variable_table(case, patient))
+        }
+        _ => rejected(Some(model), op),
+    };
+    let said = said
+        .iter()
+        .filter(|_| logged.is_empty())
+        .map(|line| format!("Replayed with a very large arena, it prints: {line}"));
+    let room = patient
+        .assessment
+        .failure
+        .as_ref()
+        .and_then(|failure| failure.usage)
+        .filter(|_| now.is_some());
+    let room = room.map(|usage| {
+        format!(
+            "The arena still had {} free.",
+            counted(usage.free(), "byte")
+        )
+    });
+    Some(
+        finding
+            .at(Stage::Prepare, op)
+            .citing(said)
+            .citing(logged)
+            .citing(room)
+            .latent_if(now.is_none()),
+    )
+}
+
+fn variable_table(case: &Case<'_>, patient: &Patient<'_>) -> String {
+    let Some(table) = patient.target.resource_variables else {
+        return "The interpreter's resource_variables argument is null.".to_owned();
+    };
+    match word(case.memory, table + WORD) {
+        Some(capacity) => {
+            format!("The MicroResourceVariables at {table} has room for only {capacity}.")
+        }
+        None => format!("The MicroResourceVariables at {table} is full."),
+    }
+}
+
+pub fn no_resource_variables(model: Option<&Model>) -> Finding {
+    // A variable has a handle in each subgraph that uses it.
+    let handles = model.and_then(|model| {
+        let counts = model.subgraphs.iter().map(|graph| {
+            graph
+                .ops
+                .iter()
+                .filter(|op| op.is_builtin("VAR_HANDLE"))
+                .count()
+        });
+        counts.reduce(|sum, count| sum + count)
+    });
+    let count = handles.map_or("variable_count".to_owned(), |count| count.to_string());
+    Finding::new(
+        Code::ResourceVariablesMissing,
+        "The model has resource variables, and the interpreter has no place for them.",
+    )
+    .fix("Make a table for them and pass it to the interpreter. A larger arena will not help.")
+    .paste([
+        "auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));"
+            .to_owned(),
+        format!("auto* variables = tflite::MicroResourceVariables::Create(allocator, {count});"),
+        "static tflite::MicroInterpreter interpreter(model, resolver, allocator, variables);"
+            .to_owned(),
+    ])
+}
+
+fn element_of(model: &Model, op: OpId, index: usize) -> Option<ElementType> {
+    Some(
+        model
+            .tensor(TensorId {
+                subgraph: op.subgraph,
+                index,
+            })?
+            .element,
+    )
+}
+
+/// Float activations with integer weights.
+fn is_hybrid(model: &Model, id: OpId) -> bool {
+    const WITH_WEIGHTS: [&str; 6] = [
+        "CONV_2D",
+        "DEPTHWISE_CONV_2D",
+        "TRANSPOSE_CONV",
+        "FULLY_CONNECTED",
+        "SVDF",
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    ];
+    let Some(op) = model
+        .op(id)
+        .filter(|op| WITH_WEIGHTS.iter().any(|name| op.is_builtin(name)))
+    else {
+        return false;
+    };
+    let weights = op
+        .inputs
+        .iter()
+        .skip(1)
+        .take(4)
+        .flatten()
+        .filter_map(|index| element_of(model, id, *index));
+    let output = op
+        .outputs
+        .first()
+        .and_then(|index| element_of(model, id, *index));
+    output == Some(ElementType::FLOAT32)
+        && weights
+            .into_iter()
+            .any(|element| [ElementType::INT8, ElementType::UINT8].contains(&element))
+}
+
+pub fn rejected(model: Option<&Model>, op: Option<OpId>) -> Finding {
+    let subject = op.map_or("an op".to_owned(), |op| op_label(model, op));
+    let finding = Finding::new(Code::OpRejected, format!("The kernel refused {subject} in Prepare. A larger arena will not help."))
+        .fix("Convert the model to types and shapes that this kernel supports, or register a more general kernel for the op.");
+    let Some((model, id)) = model.zip(op) else {
+        return finding;
+    };
+    let Some(op) = model.op(id) else {
+        return finding;
+    };
+    let types = |indices: &mut dyn Iterator<Item = &usize>| {
+        let names: Vec<&str> = indices
+            .filter_map(|index| element_of(model, id, *index))
+            .map(ElementType::name)
+            .collect();
+        names.join(", ")
+    };
+    let finding = finding.because(format!(
+        "It takes {} and gives {}.",
+        types(&mut op.inputs.iter().flatten()),
+        types(&mut op.outputs.iter())
+    ));
+    if !is_hybrid(model, id) {
+        return finding;
+    }
+    finding
+        .because("That is hybrid quantisation: float activations with integer weights, which TFLM does not run.")
+        .fix("Convert the model with full integer quantisation (give the converter a representative_dataset), or leave it all float.")
+}

@@ -1,0 +1,189 @@
+//! Interpreters and arenas that lie where they should not.
+
+use super::allocation::array_name;
+use crate::diagnosis::crash::Crash;
+use crate::diagnosis::{Case, Code, Finding, stack};
+use crate::ids::{ARENA_ALIGNMENT, Address, Span};
+use crate::snapshot::{Arena, TargetState};
+use crate::text::counted;
+
+pub fn check(case: &Case<'_>, target: &TargetState, crash: Option<&Crash>) -> Vec<Finding> {
+    let sp = crash.and_then(|crash| crash.sp).or(case
+        .snapshot
+        .registers
+        .as_ref()
+        .and_then(|registers| registers.sp()));
+    let found = [
+        copied(target),
+        dead_frame(case, target, sp),
+        target
+            .arena
+            .as_ref()
+            .and_then(|arena| stack_in_arena(case, target, arena, sp)),
+        target.arena.as_ref().and_then(misaligned),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn copied(target: &TargetState) -> Option<Finding> {
+    let origin = target.copied_from?;
+    Some(
+        Finding::new(Code::InterpreterCopied, format!("The interpreter at {} is a copy, and its kernels still use the original.", target.object.start))
+            .because(format!("Its context and graph point into {origin}, where it was constructed."))
+            .fix("Construct the interpreter where it stays (a static, or with new), and pass it by pointer or reference."),
+    )
+}
+
+/// Below the stack pointer nothing is alive. That says nothing of other tasks' stacks, so only the
+/// main stack is judged.
+fn dead_frame(case: &Case<'_>, target: &TargetState, sp: Option<Address>) -> Option<Finding> {
+    let stack = stack::main_stack(case.firmware?)?;
+    let msp = case
+        .snapshot
+        .registers
+        .as_ref()?
+        .get("msp")
+        .map(Address::from);
+    let sp = [sp, msp]
+        .into_iter()
+        .flatten()
+        .find(|sp| stack.encloses(Span::new(*sp, 0)))?;
+    let arenas = target
+        .arena
+        .iter()
+        .flat_map(Arena::spans)
+        .map(|span| ("arena", span.start));
+    let parts = [
+        ("interpreter", target.object.start),
+        ("op resolver", target.resolver),
+    ];
+    let dead = parts
+        .into_iter()
+        .chain(arenas)
+        .filter(|(_, address)| Span::between(stack.start, sp).contains(*address));
+    let (names, places): (Vec<&str>, Vec<String>) = dead
+        .map(|(name, address)| (name, format!("The {name} is at {address}.")))
+        .unzip();
+    let verb = if names.len() > 1 { "lie" } else { "lies" };
+    (!names.is_empty()).then(|| {
+        Finding::new(Code::DeadStackFrame, format!("The {} {verb} in the stack frame of a function that has returned.", names.join(" and the ")))
+            .citing(places)
+            .because(format!("The main stack is {stack}, and only what is above {sp} is in use. The next deep call or interrupt overwrites the rest."))
+            .fix("Declare the interpreter, its resolver and its arena static.")
+    })
+}
+
+fn stack_in_arena(
+    case: &Case<'_>,
+    target: &TargetState,
+    arena: &Arena,
+    sp: Option<Address>,
+) -> Option<Finding> {
+    let stack = case.firmware.and_then(stack::main_stack);
+    let span = arena.spans().max_by_key(|span| span.end())?;
+    if stack.is_some_and(|stack| stack.contains(span.start)) {
+        return None;
+    }
+    let inside = sp.filter(|sp| arena.spans().any(|span| span.contains(*sp)));
+    let evidence = match inside {
+        Some(sp) => format!("The stack pointer is {sp}, inside the arena."),
+        None if target.damage.is_empty() => return None,
+        None => {
+            // The runtime keeps pointers to functions and vtables there, but never into a function.
+            let returns = stack::callers(case.firmware?, case.memory, stack::top_of(arena.tail));
+            let (at, function) = returns.first().filter(|_| {
+                returns.len() > 1 || stack.is_some_and(|stack| stack.start >= span.end())
+            })?;
+            format!(
+                "The tail holds a stack frame: at {at} is a return address into {}.",
+                function.name()
+            )
+        }
+    };
+    Some(
+        Finding::new(Code::StackInArena, format!("A stack has grown into the arena at {span}."))
+            .because(evidence)
+            .citing(stack.map(|stack| format!("The main stack was given {stack}.")))
+            .fix("Enlarge the stack, move large local arrays out of it, or put the arena elsewhere. An MPU guard or stack limit register stops the overflow where it happens."),
+    )
+}
+
+fn misaligned(arena: &Arena) -> Option<Finding> {
+    let lost = arena
+        .base_padding
+        .filter(|lost| (1..ARENA_ALIGNMENT).contains(lost))?;
+    let name = array_name(Some(arena));
+    Some(
+        Finding::new(
+            Code::MisalignedArena,
+            format!(
+                "The arena is not aligned to 16, which loses {}.",
+                counted(lost, "byte")
+            ),
+        )
+        .because(format!(
+            "{name} begins at {}, and the runtime starts at {}.",
+            arena.span.start.saturating_sub(lost),
+            arena.span.start
+        ))
+        .fix("Align the array:")
+        .paste([format!(
+            "alignas(16) static uint8_t {name}[{}];",
+            arena.span.bytes + lost
+        )]),
+    )
+}
+
+fn tables(target: &TargetState) -> impl Iterator<Item = Span> {
+    target
+        .subgraphs
+        .iter()
+        .flat_map(|tables| [tables.tensor_table, tables.node_table])
+        .flatten()
+}
+
+/// Two allocators that were made on the same bytes. With the same end they lie at the same address,
+/// and only the interpreters' tables show it.
+fn shared_bytes(first: &TargetState, second: &TargetState) -> Option<Span> {
+    let is_copy = |copy: &TargetState, of: &TargetState| {
+        copy.copied_from
+            .is_some_and(|origin| origin == of.copied_from.unwrap_or(of.object.start))
+    };
+    if is_copy(first, second) || is_copy(second, first) {
+        return None;
+    }
+    let (ours, theirs) = (first.arena.as_ref()?, second.arena.as_ref()?);
+    if first.allocator == second.allocator {
+        return tables(first).find_map(|a| tables(second).find_map(|b| a.intersection(b)));
+    }
+    // Models that take turns may share a non-persistent arena on purpose.
+    let kept = |arena: &Arena| arena.persistent.unwrap_or(arena.span);
+    let touches = |arena: &Arena, other: &Arena| {
+        other
+            .spans()
+            .find_map(|span| span.intersection(kept(arena)))
+    };
+    touches(ours, theirs).or(touches(theirs, ours))
+}
+
+pub fn overlaps(case: &Case<'_>) -> Option<Finding> {
+    let targets: Vec<(usize, &TargetState)> = case.targets().collect();
+    let mut pairs = targets.iter().enumerate().flat_map(|(position, first)| {
+        targets[position + 1..]
+            .iter()
+            .map(move |second| (first, second))
+    });
+    pairs.find_map(|((index, first), (_, second))| {
+        let shared = shared_bytes(first, second)?;
+        let describe = |target: &TargetState| {
+            let arena = target.arena.as_ref()?.span;
+            Some(format!("The interpreter at {} has its allocator at {} and its arena at {arena}.", target.object.start, target.allocator))
+        };
+        let finding = Finding::new(Code::ArenasOverlap, "Two allocators were made on one buffer, so each interpreter overwrites the other's data.")
+            .citing([first, second].into_iter().filter_map(|target| describe(target)))
+            .because(format!("Both use {shared}."))
+            .fix("Give each its own arena, or make one allocator and pass it to both:")
+            .paste(["auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));".to_owned()]);
+        Some(finding.of(*index))
+    })
+}

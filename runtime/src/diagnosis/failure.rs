@@ -1,0 +1,238 @@
+//! Why AllocateTensors() stopped.
+
+use serde::{Deserialize, Serialize};
+
+use super::crash::Crash;
+use super::minimum::{self, Sizes};
+use super::progress::{self, LARGEST_INIT_BYTES};
+use super::replay::Outcome;
+use super::{Case, Stage, stack};
+use crate::ids::{ARENA_ALIGNMENT, Address, OpId, Span};
+use crate::layout::names::SINGLE_ARENA;
+use crate::snapshot::{Arena, Interpreter, TargetState};
+
+/// No op's options take more.
+const LARGEST_OPTIONS_BYTES: u64 = 64;
+
+/// The part of the arena that a request is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pool {
+    Head,
+    Temp,
+    Tail,
+}
+
+/// A request that did not fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub pool: Option<Pool>,
+    pub bytes: u64,
+    pub missing: Option<u64>,
+}
+
+/// An arena's bytes at one moment. Temp and tail may overlap, as the runtime lets them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub capacity: u64,
+    pub head: u64,
+    pub temp: u64,
+    pub tail: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Shortage,
+    /// The constructor was given a null pointer.
+    NullArena,
+    /// The resolver lacks the op.
+    Lookup,
+    /// The op's kernel refused it, with room to spare.
+    Rejection,
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub cause: Cause,
+    /// `None` only where a log is all there is.
+    pub stage: Option<Stage>,
+    pub op: Option<OpId>,
+    pub refusal: Option<Refusal>,
+    pub usage: Option<Usage>,
+}
+
+impl Usage {
+    pub fn of(arena: &Arena) -> Self {
+        Self {
+            capacity: arena.total_bytes(),
+            head: arena.head.bytes,
+            temp: arena.temp.bytes,
+            tail: arena.tail.bytes,
+        }
+    }
+
+    pub fn free(self) -> u64 {
+        self.capacity
+            .saturating_sub(self.head + self.temp + self.tail)
+    }
+}
+
+pub fn of(case: &Case<'_>, interpreter: &Interpreter, target: &TargetState) -> Option<Failure> {
+    let (stage, op) = progress::stop(&interpreter.model, target, case.memory)?;
+    if stage == Stage::Tables && waits_for_another(case, target) {
+        return None;
+    }
+    let arena = target.arena.as_ref();
+    let mut failure = Failure {
+        cause: Cause::Shortage,
+        stage: Some(stage),
+        op,
+        refusal: case.caught,
+        usage: arena.map(Usage::of),
+    };
+    let replay = case.replay_of(target);
+    if let Some(traced) = replay
+        .zip(arena)
+        .and_then(|(replay, arena)| replay.first_refusal(arena, stage))
+    {
+        return Some(traced);
+    }
+    let logged = case.log.and_then(|log| log.shortage());
+    if let Some(logged) = &logged {
+        failure.refusal = failure.refusal.or(logged.refusal);
+    }
+    if stage == Stage::Prepare && op.is_none() {
+        failure.op = case
+            .log
+            .and_then(|log| log.unprepared_op(Some(&interpreter.model)));
+    }
+    if stage == Stage::Options
+        && op.is_some_and(|op| progress::lookup_failed(target, case.memory, op))
+    {
+        failure.cause = Cause::Lookup;
+    } else if logged.is_none() && case.caught.is_none() {
+        match arena {
+            Some(arena) => judge(case, interpreter, target, arena, &mut failure),
+            None => judge_without_arena(case, target, &mut failure),
+        }
+    }
+    Some(failure)
+}
+
+/// On a shared allocator, an interpreter that has not had its turn looks like one that failed.
+fn waits_for_another(case: &Case<'_>, target: &TargetState) -> bool {
+    case.targets().any(|(_, other)| {
+        let came_first = !other.subgraphs.is_empty() || other.object < target.object;
+        other.allocator == target.allocator && !other.allocated && came_first
+    })
+}
+
+/// With no word from the runtime itself, decides whether the arena is to blame.
+fn judge(
+    case: &Case<'_>,
+    interpreter: &Interpreter,
+    target: &TargetState,
+    arena: &Arena,
+    failure: &mut Failure,
+) {
+    let Some(stage) = failure.stage else { return };
+    let replay = case.replay_of(target);
+    if let Some(Outcome::Fails { op: Some(op), .. }) = replay
+        .filter(|replay| !replay.trace.is_empty())
+        .map(|replay| &replay.outcome)
+        && stage == Stage::Prepare
+    {
+        (failure.cause, failure.op) = (Cause::Rejection, Some(*op));
+        return;
+    }
+    if stage == Stage::Prepare && case.log.is_some_and(|log| log.rejection().is_some()) {
+        failure.cause = Cause::Rejection;
+        return;
+    }
+    let short = match replay.and_then(|replay| replay.minimum()) {
+        Some(minimum) => minimum.exceeds(arena),
+        None => was_short(case, interpreter, arena, stage, failure.op),
+    };
+    let is_builtin = |op: &crate::model::Op| !op.is_custom();
+    let knowable = match failure.op {
+        Some(op) => interpreter.model.op(op).is_some_and(is_builtin),
+        None => interpreter.model.ops().all(|(_, op)| is_builtin(op)),
+    };
+    let allocates = matches!(
+        replay.map(|replay| &replay.outcome),
+        Some(Outcome::Allocates(_))
+    );
+    failure.cause = match stage {
+        _ if short => Cause::Shortage,
+        Stage::Prepare if knowable && !allocates && Crash::of(case).is_none() => Cause::Rejection,
+        _ => Cause::Unknown,
+    };
+}
+
+/// Not even the buffer allocator was made: the arena is null, or has no room for it.
+fn judge_without_arena(case: &Case<'_>, target: &TargetState, failure: &mut Failure) {
+    let crash = Crash::of(case);
+    let left = case.firmware.and_then(|firmware| {
+        let sp = crash.as_ref().and_then(|crash| crash.sp);
+        let newest = sp.map(|sp| stack::above(sp, case.firmware));
+        let frames = newest.or(stack::main_stack(firmware).map(stack::oldest_frames))?;
+        stack::arena_left_on(frames, firmware, case.memory, &target.layouts)
+    });
+    let allocator_bytes = target.layouts.size_of(SINGLE_ARENA).unwrap_or(0);
+    let near_null = |address: Address| address.0 < allocator_bytes;
+    failure.cause = match (left, crash) {
+        _ if failure.stage != Some(Stage::Constructor) => Cause::Unknown,
+        (Some(arena), _) if arena.start.is_null() => Cause::NullArena,
+        // The one thing that `Create` asserts is that the arena is not null.
+        (_, Some(Crash { fault: None, .. })) => Cause::NullArena,
+        (Some(arena), _) if arena.bytes < 2 * allocator_bytes => {
+            failure.usage = Some(Usage {
+                capacity: arena.bytes,
+                ..Usage::default()
+            });
+            Cause::Shortage
+        }
+        (_, Some(crash)) if crash.address.is_some_and(near_null) => Cause::Shortage,
+        _ => Cause::Unknown,
+    };
+}
+
+/// Whether too little was left for what this stage can ask for.
+fn was_short(
+    case: &Case<'_>,
+    interpreter: &Interpreter,
+    arena: &Arena,
+    stage: Stage,
+    op: Option<OpId>,
+) -> bool {
+    let (sizes, model) = (Sizes::of(interpreter), &interpreter.model);
+    let (front_end, tail_floor) = match arena.persistent {
+        Some(persistent) => (arena.span.end(), persistent.start),
+        None => (arena.tail.start, arena.head.end()),
+    };
+    let front_room = Span::between(arena.temp.end(), front_end).bytes;
+    let tail_room = Span::between(tail_floor, arena.tail.start)
+        .bytes
+        .saturating_sub(ARENA_ALIGNMENT);
+    match stage {
+        Stage::Constructor => true,
+        Stage::Tables => tail_room < sizes.tables(model) || front_room < sizes.request_table(0),
+        Stage::Options => tail_room < LARGEST_OPTIONS_BYTES,
+        Stage::Init => tail_room < LARGEST_INIT_BYTES,
+        Stage::Prepare => {
+            let suspects = model
+                .ops()
+                .map(|(id, _)| id)
+                .filter(|id| op.is_none_or(|op| op == *id));
+            let mut requests = suspects.map(|id| minimum::largest_requests(model, id, &sizes));
+            requests.any(|(temp, tail)| front_room < temp || tail_room < tail)
+        }
+        Stage::Planning | Stage::Head | Stage::IoTensors => {
+            let mut minimum = minimum::minimum_arena(case.snapshot, interpreter);
+            // The bound is a step low where the arena's end is off the alignment.
+            minimum.bytes += ARENA_ALIGNMENT * u64::from(!minimum.is_exact());
+            minimum.exceeds(arena)
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! What is wrong, how we know, and what to do about it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{OpId, TensorId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+/// Declares the codes, so that `ALL` cannot fall behind the enum.
+macro_rules! codes {
+    ($($variant:ident $name:literal $severity:ident,)*) => {
+        /// Causes come before what they can lead to.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code { $($variant,)* }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Stable: scripts match on it.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    TensorLayoutMismatch "tensor-layout-mismatch" Error,
+    InvalidModel "invalid-model" Error,
+    MisalignedModel "misaligned-model" Warning,
+    NullArena "null-arena" Error,
+    DeadStackFrame "dead-stack-frame" Error,
+    InterpreterCopied "interpreter-copied" Error,
+    ArenasOverlap "arenas-overlap" Error,
+    StackInArena "stack-in-arena" Error,
+    BufferOverrun "buffer-overrun" Error,
+    AbsurdSize "absurd-size" Error,
+    MissingOps "missing-ops" Error,
+    ResourceVariablesMissing "resource-variables-missing" Error,
+    OpRejected "op-rejected" Error,
+    ArenaTooSmall "arena-too-small" Error,
+    DamagedTail "damaged-tail" Error,
+    AllocationFailed "allocation-failed" Error,
+    InvokeFailed "invoke-failed" Error,
+    PlanMismatch "plan-mismatch" Error,
+    HardFault "hard-fault" Error,
+    Abort "abort" Error,
+    HeapInOp "heap-in-op" Warning,
+    MisalignedArena "misaligned-arena" Warning,
+    NotAllocated "not-allocated" Note,
+    MemoryMissing "memory-missing" Note,
+    LoggedUsage "logged-usage" Note,
+}
+
+impl Code {
+    /// Whether this, when it has struck, accounts for `effect`.
+    fn explains(self, effect: Self) -> bool {
+        use Code::*;
+        let corrupts = matches!(
+            self,
+            DeadStackFrame | InterpreterCopied | ArenasOverlap | StackInArena | BufferOverrun
+        );
+        match effect {
+            _ if self >= effect => false,
+            HardFault | Abort => self < HardFault,
+            DamagedTail => corrupts || matches!(self, ArenaTooSmall | AbsurdSize),
+            PlanMismatch => corrupts || matches!(self, DamagedTail | AbsurdSize),
+            InvokeFailed | AllocationFailed => {
+                corrupts || matches!(self, InvalidModel | DamagedTail)
+            }
+            ArenaTooSmall => self == AbsurdSize,
+            InterpreterCopied => self == DeadStackFrame,
+            _ => false,
+        }
+    }
+}
+
+/// The steps from the constructor to the end of AllocateTensors(), in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Constructor,
+    Tables,
+    Options,
+    Init,
+    Prepare,
+    Planning,
+    Head,
+    IoTensors,
+}
+
+impl Stage {
+    /// Completes "It ran out ...".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Constructor => "in the interpreter's constructor",
+            Self::Tables => "while building the tensor and node tables",
+            Self::Options => "while parsing the options",
+            Self::Init => "in the Init",
+            Self::Prepare => "in the Prepare",
+            Self::Planning => "while planning",
+            Self::Head => "while committing the head",
+            Self::IoTensors => "while creating the input and output tensors",
+        }
+    }
+
+    /// Whether the stage goes op by op.
+    pub fn has_op(self) -> bool {
+        matches!(self, Self::Options | Self::Init | Self::Prepare)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    /// What happened, in one sentence.
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub fix: String,
+    /// Source lines to paste.
+    pub code_lines: Vec<String>,
+    /// An index into `Diagnosis::interpreters`.
+    pub interpreter: Option<usize>,
+    pub stage: Option<Stage>,
+    pub op: Option<OpId>,
+    pub tensor: Option<TensorId>,
+    /// The earlier finding of which this is a consequence.
+    pub caused_by: Option<Code>,
+    /// True all the same, but not what stopped the firmware this time.
+    pub latent: bool,
+}
+
+impl Finding {
+    pub fn new(code: Code, summary: impl Into<String>) -> Self {
+        Self {
+            code,
+            severity: code.severity(),
+            summary: summary.into(),
+            evidence: Vec::new(),
+            fix: String::new(),
+            code_lines: Vec::new(),
+            interpreter: None,
+            stage: None,
+            op: None,
+            tensor: None,
+            caused_by: None,
+            latent: false,
+        }
+    }
+
+    pub fn because(mut self, evidence: impl Into<String>) -> Self {
+        self.evidence.push(evidence.into());
+        self
+    }
+
+    pub fn citing(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = fix.into();
+        self
+    }
+
+    pub fn paste(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.code_lines.extend(lines);
+        self
+    }
+
+    pub fn at(mut self, stage: Stage, op: Option<OpId>) -> Self {
+        (self.stage, self.op) = (Some(stage), op);
+        self
+    }
+
+    pub fn of(mut self, interpreter: usize) -> Self {
+        self.interpreter = Some(interpreter);
+        self
+    }
+
+    pub fn latent_if(mut self, latent: bool) -> Self {
+        self.latent = latent;
+        self
+    }
+
+    /// How it stands to the root cause, where it is not that.
+    pub fn relation(&self) -> Option<String> {
+        let later = self.latent.then(|| "not reached yet".to_owned());
+        self.caused_by
+            .map(|cause| format!("a consequence of {}", cause.name()))
+            .or(later)
+    }
+
+    fn explains(&self, effect: &Self) -> bool {
+        let elsewhere = self.interpreter.zip(effect.interpreter);
+        let elsewhere = elsewhere.is_some_and(|(ours, theirs)| ours != theirs);
+        self.severity == Severity::Error
+            && !self.latent
+            && !effect.latent
+            && (!elsewhere || self.code == Code::ArenasOverlap)
+            && self.code.explains(effect.code)
+    }
+}
+
+/// Puts the root cause first, and marks its consequences.
+pub fn order_by_cause(findings: &mut [Finding]) {
+    findings.sort_by_key(|finding| (finding.severity, finding.latent, finding.code));
+    for position in 0..findings.len() {
+        let (earlier, rest) = findings.split_at_mut(position);
+        let cause = earlier.iter().find(|cause| cause.explains(&rest[0]));
+        rest[0].caused_by = cause.map(|cause| cause.code);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_follows_the_failure_that_struck_and_not_one_that_waits() {
+        let mut findings = [
+            Finding::new(Code::MisalignedArena, ""),
+            Finding::new(Code::HardFault, ""),
+            Finding::new(Code::MissingOps, "").latent_if(true),
+            Finding::new(Code::ArenaTooSmall, ""),
+        ];
+        order_by_cause(&mut findings);
+        assert_eq!(
+            findings.map(|finding| (finding.code, finding.caused_by)),
+            [
+                (Code::ArenaTooSmall, None),
+                (Code::HardFault, Some(Code::ArenaTooSmall)),
+                (Code::MissingOps, None),
+                (Code::MisalignedArena, None),
+            ]
+        );
+    }
+}

@@ -1,0 +1,434 @@
+//! The smallest arena with which AllocateTensors() succeeds: a multiple of 16, at a multiple of 16.
+//!
+//! It is the highest of three peaks: an op's temporary tensors in Prepare, the planner's tables,
+//! and the finished layout. `arena_used_bytes()` knows only the last.
+
+mod prepare;
+mod sizes;
+mod tail;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::prepare::largest_requests;
+pub(super) use self::sizes::Sizes;
+use self::tail::Depths;
+use super::{Cause, Failure, Pool, Stage, op_label};
+use crate::ids::{BufferId, OpId, align_up};
+use crate::model::Model;
+use crate::plan::{Plan, Planner};
+use crate::snapshot::{Arena, Certainty, Interpreter, Phase, Snapshot};
+use crate::text::grouped;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The firmware's own code succeeded with this size, and failed with 16 bytes less.
+    Replayed,
+    /// Every term was read from the target.
+    Computed,
+    /// A lower bound, and the reason why it is no more than that.
+    AtLeast(String),
+}
+
+/// A moment at which the arena must hold `front` bytes at its start, and `tail` at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peak {
+    pub stage: Stage,
+    pub op: Option<OpId>,
+    pub front: u64,
+    pub tail: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Minimum {
+    /// With split arenas, the two together.
+    pub bytes: u64,
+    /// With split arenas, the share of the persistent one.
+    pub persistent_bytes: Option<u64>,
+    pub basis: Basis,
+    /// With split arenas, what sets the non-persistent one.
+    pub set_by: Option<Peak>,
+}
+
+impl Peak {
+    fn bytes(self) -> u64 {
+        align_up(self.front.saturating_add(self.tail))
+    }
+
+    /// Completes "It is set by ...".
+    pub fn describe(self, model: Option<&Model>) -> String {
+        let (front, tail) = (grouped(self.front), grouped(self.tail));
+        let beside = if self.tail == 0 {
+            String::new()
+        } else {
+            format!(" beside a tail of {tail}")
+        };
+        match (self.stage, self.op) {
+            (Stage::Head | Stage::IoTensors, _) => {
+                format!("the finished layout: a head of {front} bytes{beside}")
+            }
+            (Stage::Planning, _) => format!("planning, which borrows {front} bytes{beside}"),
+            (_, Some(op)) => format!(
+                "the Prepare of {}, which borrows {front} bytes{beside}",
+                op_label(model, op)
+            ),
+            (_, None) => format!("the table of scratch requests: {front} bytes{beside}"),
+        }
+    }
+}
+
+impl Minimum {
+    pub fn at_least(bytes: u64, why: impl Into<String>) -> Self {
+        Self {
+            bytes: align_up(bytes),
+            persistent_bytes: None,
+            basis: Basis::AtLeast(why.into()),
+            set_by: None,
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        !matches!(self.basis, Basis::AtLeast(_))
+    }
+
+    pub fn non_persistent_bytes(&self) -> Option<u64> {
+        Some(self.bytes.saturating_sub(self.persistent_bytes?))
+    }
+
+    pub fn exceeds(&self, arena: &Arena) -> bool {
+        match (self.persistent_bytes, arena.persistent) {
+            (Some(bytes), Some(persistent)) => {
+                bytes > persistent.bytes || self.non_persistent_bytes() > Some(arena.span.bytes)
+            }
+            _ => self.bytes > arena.total_bytes(),
+        }
+    }
+
+    /// As in "22,832 bytes", or "at least 20,000 bytes".
+    pub fn figure(&self) -> String {
+        let bound = if self.is_exact() { "" } else { "at least " };
+        match self.persistent_bytes.zip(self.non_persistent_bytes()) {
+            Some((persistent, other)) => format!(
+                "{bound}{} persistent and {} non-persistent bytes",
+                grouped(persistent),
+                grouped(other)
+            ),
+            None => format!("{bound}{} bytes", grouped(self.bytes)),
+        }
+    }
+
+    /// How the figure is known, in one sentence.
+    pub fn how_known(&self) -> String {
+        match &self.basis {
+            Basis::Replayed => "That is exact: run on the host, the firmware's own AllocateTensors() succeeds with it and fails with 16 bytes less.".to_owned(),
+            Basis::Computed => "That is exact: every op was prepared, so the rest follows from the target's memory.".to_owned(),
+            Basis::AtLeast(why) => format!("That is a lower bound: {why}."),
+        }
+    }
+
+    pub(super) fn raise_to(&mut self, bytes: u64) {
+        if align_up(bytes) > self.bytes {
+            (self.bytes, self.set_by) = (align_up(bytes), None);
+        }
+    }
+
+    fn of_peaks(peaks: &[Peak], split: bool) -> Self {
+        let deepest = peaks.iter().map(|peak| align_up(peak.tail)).max();
+        let persistent_bytes = deepest.filter(|_| split);
+        let apart = peaks.iter().map(|peak| Peak {
+            tail: if split { 0 } else { peak.tail },
+            ..*peak
+        });
+        let set_by = apart.max_by_key(|peak| (peak.bytes(), peak.stage));
+        Self {
+            bytes: set_by
+                .map_or(0, Peak::bytes)
+                .saturating_add(persistent_bytes.unwrap_or(0)),
+            persistent_bytes,
+            basis: Basis::Computed,
+            set_by,
+        }
+    }
+}
+
+/// For a healthy interpreter, a half-built one or a bare model. Interpreters that share an
+/// allocator have one minimum between them.
+pub fn minimum_arena(snapshot: &Snapshot, interpreter: &Interpreter) -> Minimum {
+    let allocator = |one: &Interpreter| {
+        one.target
+            .as_ref()
+            .and_then(|target| target.allocator.non_null())
+    };
+    let others = snapshot.interpreters.iter().filter(|other| {
+        !std::ptr::eq(*other, interpreter)
+            && allocator(other).is_some()
+            && allocator(other) == allocator(interpreter)
+    });
+    let needs: Vec<Need> = others.chain([interpreter]).map(Need::of).collect();
+    let mut peaks: Vec<Peak> = needs.iter().flat_map(|need| need.peaks.clone()).collect();
+    let finished = || peaks.iter().filter(|peak| peak.stage == Stage::IoTensors);
+    let (front, tail) = finished().fold((0, 0), |(front, tail), peak| {
+        (peak.front.max(front), peak.tail.max(tail))
+    });
+    peaks.push(Peak {
+        stage: Stage::IoTensors,
+        op: None,
+        front,
+        tail,
+    });
+    let arena = interpreter.arena();
+    let mut minimum = Minimum::of_peaks(
+        &peaks,
+        arena.is_some_and(|arena| arena.persistent.is_some()),
+    );
+    if let Some(doubt) = needs.iter().find_map(|need| need.doubt(&minimum, arena)) {
+        minimum.basis = Basis::AtLeast(doubt);
+    }
+    minimum
+}
+
+/// The minimum, given that the present arena has failed in this way.
+pub(super) fn after(
+    failure: Option<&Failure>,
+    snapshot: &Snapshot,
+    interpreter: &Interpreter,
+) -> Minimum {
+    let mut minimum = minimum_arena(snapshot, interpreter);
+    let shortage = failure.filter(|failure| failure.cause == Cause::Shortage);
+    let Some((failure, arena)) = shortage.zip(interpreter.arena()) else {
+        return minimum;
+    };
+    let refused_earlier = failure.stage > Some(Stage::Prepare)
+        && failure.refusal.is_some_and(|refusal| {
+            refusal.pool == Some(Pool::Tail) && failure.stage == Some(Stage::Head)
+        });
+    if minimum.is_exact()
+        && (refused_earlier || !minimum.exceeds(arena))
+        && arena.span.end().0 % 16 == 0
+    {
+        minimum.basis = Basis::AtLeast(
+            "a kernel seems to have gone on without memory that it was refused".to_owned(),
+        );
+    }
+    if !minimum.is_exact() && arena.persistent.is_none() {
+        let missing = failure
+            .refusal
+            .and_then(|refusal| refusal.missing)
+            .filter(|missing| *missing < super::ABSURD_BYTES);
+        // Padding can make up to 15 of the missing bytes.
+        minimum.raise_to(arena.span.bytes + missing.unwrap_or(0).saturating_sub(15).max(1));
+    }
+    minimum
+}
+
+/// A lower bound for a bare model, with what a log says of its head and finished tail.
+pub(super) fn with_logged(
+    interpreter: &Interpreter,
+    head: Option<u64>,
+    tail: Option<u64>,
+) -> Minimum {
+    let mut need = Need::of(interpreter);
+    let sizes = Sizes::of(interpreter);
+    // Aligning the table of inputs may have added up to a step.
+    let before_io = tail
+        .unwrap_or(0)
+        .saturating_sub(tail::with_io(0, interpreter, &sizes) + 15);
+    for peak in &mut need.peaks {
+        match peak.stage {
+            Stage::Planning => peak.tail = peak.tail.max(before_io),
+            Stage::IoTensors => {
+                (peak.front, peak.tail) = (head.unwrap_or(peak.front), tail.unwrap_or(peak.tail))
+            }
+            _ => {}
+        }
+    }
+    Minimum {
+        basis: Basis::AtLeast(need.unknown.unwrap_or_default()),
+        ..Minimum::of_peaks(&need.peaks, false)
+    }
+}
+
+/// One interpreter's peaks, each at the least that it can be.
+struct Need {
+    peaks: Vec<Peak>,
+    /// Why the planning peak or the finished layout may be higher.
+    unknown: Option<String>,
+    /// The most that Prepare can take; `None` when nothing bounds it.
+    prepare_at_most: Option<Peak>,
+}
+
+impl Need {
+    fn of(interpreter: &Interpreter) -> Self {
+        let (sizes, model) = (Sizes::of(interpreter), &interpreter.model);
+        let (depths, mut unknown) = depths_of(interpreter, &sizes);
+        let counted = interpreter
+            .target
+            .as_ref()
+            .and_then(|target| target.scratch_count);
+        let requests = counted.unwrap_or(0) as u64;
+        let head = known_head(interpreter);
+        if counted.is_none() || head.is_none() {
+            unknown.get_or_insert(
+                "the sizes of the kernels' scratch buffers are not known".to_owned(),
+            );
+        }
+        let head = head.unwrap_or_else(|| least_head(&interpreter.plan));
+        let planning = planning_peak(interpreter, &sizes, requests, depths);
+        if interpreter.plan.planner == Planner::Linear
+            && planning.front + depths.planning > head + depths.finished
+        {
+            unknown.get_or_insert(
+                "the linear planner may overlap its tables with the variables".to_owned(),
+            );
+        }
+        let borrowed = || {
+            model
+                .ops()
+                .map(|(id, op)| (id, prepare::temporaries(model, id, op, &sizes)))
+        };
+        let prepare = |op, front, tail| Peak {
+            stage: Stage::Prepare,
+            op,
+            front,
+            tail,
+        };
+        let fetches = interpreter.plan_inputs.generation.plans_across_subgraphs();
+        let least = borrowed()
+            .map(|(id, (least, _))| (least, id))
+            .max()
+            .filter(|_| fetches);
+        let most = borrowed().try_fold(0, |most: u64, (_, (_, bytes))| Some(most.max(bytes?)));
+        let mut peaks = vec![
+            planning,
+            Peak {
+                stage: Stage::IoTensors,
+                op: None,
+                front: head,
+                tail: depths.finished,
+            },
+        ];
+        peaks.extend(least.map(|(bytes, op)| {
+            prepare(
+                Some(op),
+                sizes.request_table(0) + bytes,
+                sizes.runtime + sizes.tables(model),
+            )
+        }));
+        Self {
+            peaks,
+            unknown,
+            prepare_at_most: most
+                .map(|bytes| prepare(None, sizes.request_table(requests) + bytes, depths.prepared)),
+        }
+    }
+
+    fn doubt(&self, minimum: &Minimum, arena: Option<&Arena>) -> Option<String> {
+        if self.unknown.is_some() {
+            return self.unknown.clone();
+        }
+        let room = minimum.non_persistent_bytes().unwrap_or(minimum.bytes);
+        let fits = |peak: Peak| {
+            if minimum.persistent_bytes.is_some() {
+                peak.front <= room
+            } else {
+                peak.bytes() <= room
+            }
+        };
+        // Prepare has passed in the present arena, so it needs no more than that.
+        let settled = self.prepare_at_most.is_some_and(fits)
+            || arena.is_some_and(|arena| arena.span.bytes <= room);
+        (!settled).then(|| {
+            "the temporary tensors of Prepare may need more, and they leave no trace".to_owned()
+        })
+    }
+}
+
+fn depths_of(interpreter: &Interpreter, sizes: &Sizes) -> (Depths, Option<String>) {
+    let least = |why: &str| (tail::least(interpreter, sizes), Some(why.to_owned()));
+    let Some(target) = &interpreter.target else {
+        return least(
+            "of the data that kernels keep, only the convolutions' multipliers follow from a model",
+        );
+    };
+    if !target.oldest_generation.plans_across_subgraphs() {
+        return least(
+            "the allocator of this TFLM is older than those whose peaks arenaprobe computes",
+        );
+    }
+    let prepared = target.allocated || target.planned || target.phase >= Some(Phase::Planning);
+    let Some(arena) = target.arena.as_ref().filter(|_| prepared) else {
+        return least(
+            "not every op was prepared, and the others will add data and scratch of their own",
+        );
+    };
+    let depths = tail::after_prepare(interpreter, target, arena, sizes);
+    let unknown = if !target.damage.is_empty() {
+        Some("the tail is damaged")
+    } else if target.custom_planner {
+        Some("the firmware has a planner of its own")
+    } else {
+        depths.may_be_deeper.then_some(
+            "this arena does not end on a multiple of 16, and one that does may need 16 bytes more",
+        )
+    };
+    (depths, unknown.map(str::to_owned))
+}
+
+fn planning_peak(interpreter: &Interpreter, sizes: &Sizes, requests: u64, depths: Depths) -> Peak {
+    let plan = &interpreter.plan;
+    let tensors = plan
+        .buffers
+        .iter()
+        .filter(|buffer| matches!(buffer.id, BufferId::Tensor(_)));
+    let (work_area, tail) = match plan.planner {
+        Planner::Greedy => (
+            sizes.planned_buffer * (tensors.count() as u64 + requests),
+            depths.planning,
+        ),
+        Planner::Linear => (0, depths.prepared.min(depths.planning)),
+    };
+    let front = sizes.lifetime_table(&interpreter.model, requests) + align_up(work_area);
+    Peak {
+        stage: Stage::Planning,
+        op: None,
+        front,
+        tail,
+    }
+}
+
+fn known_head(interpreter: &Interpreter) -> Option<u64> {
+    let target = interpreter.target.as_ref()?;
+    // On a shared allocator, the next model's allocation shrinks the head again.
+    if target.planned && !target.allocating {
+        return Some(target.arena.as_ref()?.head.bytes);
+    }
+    let prepared = target.planned || target.phase >= Some(Phase::Planning);
+    let known = matches!(
+        interpreter.scratch_certainty,
+        Certainty::Read | Certainty::Replayed
+    );
+    (prepared && known).then_some(interpreter.plan.head_bytes)
+}
+
+/// Scratch can make a greedy plan smaller as well as larger, but never smaller than this.
+fn least_head(plan: &Plan) -> u64 {
+    let is_tensor = |buffer: &&crate::plan::PlannedBuffer| matches!(buffer.id, BufferId::Tensor(_));
+    let tensors = || plan.buffers.iter().filter(is_tensor);
+    if plan.planner == Planner::Linear {
+        return tensors().fold(0, |sum, buffer| buffer.padded_bytes().saturating_add(sum));
+    }
+    let fixed = tensors()
+        .filter(|buffer| buffer.offline)
+        .map(|buffer| buffer.offset.saturating_add(buffer.padded_bytes()));
+    let free = Plan {
+        buffers: tensors()
+            .filter(|buffer| !buffer.offline)
+            .copied()
+            .collect(),
+        ..plan.clone()
+    };
+    free.live_bytes()
+        .into_iter()
+        .chain(fixed)
+        .max()
+        .unwrap_or(0)
+}

@@ -1,0 +1,69 @@
+//! Reading the few words that diagnosis needs and a snapshot lacks.
+
+use super::{resolver, stack};
+use crate::firmware::Firmware;
+use crate::ids::{Address, Span};
+use crate::layout::Layouts;
+use crate::memory::MemoryImage;
+use crate::snapshot::Snapshot;
+
+pub const WORD: u64 = 4;
+/// A `MicroResourceVariables`: its array, its capacity and its count.
+const RESOURCE_VARIABLES_BYTES: u64 = 3 * WORD;
+/// More than any kernel's temporary tensors take before their zero points.
+const TEMP_BYTES_READ: u64 = 16 * 1024;
+
+pub fn word(memory: &MemoryImage, address: Address) -> Option<u64> {
+    words(memory, Span::new(address, WORD))
+        .next()
+        .map(|(_, value)| value)
+}
+
+/// The aligned words of `span` that are held, with their addresses.
+pub fn words(memory: &MemoryImage, span: Span) -> impl Iterator<Item = (Address, u64)> {
+    let addresses = (span.start.0.next_multiple_of(WORD)..span.end().0).step_by(WORD as usize);
+    addresses.map(Address).filter_map(|address| {
+        let bytes = memory.get(Span::new(address, WORD))?;
+        Some((
+            address,
+            u32::from_le_bytes(bytes[..].try_into().ok()?).into(),
+        ))
+    })
+}
+
+/// A word-sized field of the struct `name` at `address`.
+pub fn peek(
+    memory: &MemoryImage,
+    layouts: &Layouts,
+    name: &str,
+    address: Address,
+    field: &str,
+) -> Option<u64> {
+    word(memory, address + layouts.field(name, field)?.offset)
+}
+
+pub fn temp_in_use(temp: Span) -> Span {
+    Span::new(temp.start, temp.bytes.min(TEMP_BYTES_READ))
+}
+
+/// What to read from a live target, beyond the snapshot's needs, before letting go of it. Some of
+/// it may not be readable.
+pub fn wanted_memory(snapshot: &Snapshot, firmware: Option<&Firmware>) -> Vec<Span> {
+    let mut wanted = Vec::new();
+    for target in snapshot.targets() {
+        wanted.extend(resolver::likely_spans(target, firmware));
+        wanted.extend(
+            target
+                .resource_variables
+                .map(|at| Span::new(at, RESOURCE_VARIABLES_BYTES)),
+        );
+        if let Some(arena) = &target.arena {
+            wanted.push(temp_in_use(arena.temp));
+            wanted.extend((!target.damage.is_empty()).then(|| stack::top_of(arena.tail)));
+        }
+    }
+    if let Some(registers) = &snapshot.registers {
+        wanted.extend(stack::in_use(registers, firmware));
+    }
+    wanted
+}

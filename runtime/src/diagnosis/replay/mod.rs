@@ -1,0 +1,208 @@
+//! What a replay of AllocateTensors() found. Running one is the binary's job.
+
+mod owners;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::owners::complete_trace;
+use super::tail::Owner;
+use super::{ABSURD_BYTES, Basis, Cause, Failure, Minimum, Peak, Pool, Refusal, Stage, Usage};
+use crate::ids::{Address, OpId, Span, align_up};
+use crate::plan::ScratchRequest;
+use crate::snapshot::Arena;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    /// The `MicroInterpreter` that was replayed, with all others on its allocator.
+    pub interpreter: Address,
+    pub outcome: Outcome,
+    /// Every call of the allocator, from the constructor on. Empty when some could not be seen.
+    pub trace: Vec<Request>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Allocates(Confirmed),
+    /// AllocateTensors() returns an error however large the arena is.
+    Fails {
+        /// The op whose Prepare returned it.
+        op: Option<OpId>,
+        /// What the firmware printed.
+        log: Vec<String>,
+    },
+    /// Why the code could not be run.
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Confirmed {
+    /// With split arenas, the non-persistent one.
+    pub arena_bytes: u64,
+    pub persistent_bytes: Option<u64>,
+    pub scratch: Option<Vec<ScratchRequest>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub pool: Pool,
+    /// For the planner, which takes all that is free, what it needs of that.
+    pub bytes: u64,
+    pub alignment: u64,
+    pub stage: Stage,
+    pub op: Option<OpId>,
+    /// The interpreter that made it.
+    pub interpreter: Address,
+    /// Of a request for the tail.
+    pub owner: Option<Owner>,
+}
+
+/// An allocator's pointers, moved as the runtime moves them but never refused.
+#[derive(Clone, Copy, Debug)]
+pub struct Cursors {
+    front: Span,
+    persistent: Option<Span>,
+    head: u64,
+    temp: u64,
+    /// Signed, as it can pass address 0.
+    pub tail: i64,
+}
+
+impl Cursors {
+    pub fn new(front: Span, persistent: Option<Span>) -> Self {
+        let (head, tail) = (front.start.0, persistent.unwrap_or(front).end().0 as i64);
+        Self {
+            front,
+            persistent,
+            head,
+            temp: head,
+            tail,
+        }
+    }
+
+    pub fn of(arena: &Arena) -> Self {
+        let (head, temp) = (arena.head.end().0, arena.temp.end().0);
+        Self {
+            head,
+            temp,
+            tail: arena.tail.start.0 as i64,
+            ..Self::new(arena.span, arena.persistent)
+        }
+    }
+
+    /// Grants a request, and tells by how many bytes it does not fit.
+    pub fn take(&mut self, pool: Pool, bytes: u64, alignment: u64) -> u64 {
+        let (bytes, alignment) = (u64::from(bytes as u32), alignment.clamp(1, 1 << 16));
+        match pool {
+            Pool::Tail => {
+                self.tail =
+                    (self.tail - bytes as i64).div_euclid(alignment as i64) * alignment as i64
+            }
+            Pool::Temp => self.temp = self.temp.next_multiple_of(alignment) + bytes,
+            Pool::Head => {
+                self.head = self.front.start.0.next_multiple_of(alignment) + bytes;
+                self.temp = self.head;
+            }
+        }
+        let (low, high) = match (pool, self.persistent) {
+            (Pool::Tail, Some(persistent)) => (persistent.start.0, self.tail),
+            (Pool::Tail, None) => (self.head, self.tail),
+            (_, Some(_)) => (self.temp, self.front.end().0 as i64),
+            (_, None) => (self.temp, self.tail),
+        };
+        (low as i64 - high).max(0) as u64
+    }
+
+    pub fn usage(&self) -> Usage {
+        let end = self.persistent.unwrap_or(self.front).end().0 as i64;
+        Usage {
+            capacity: self.front.bytes + self.persistent.map_or(0, |span| span.bytes),
+            head: self.head - self.front.start.0,
+            temp: self.temp - self.head,
+            tail: (end - self.tail).max(0) as u64,
+        }
+    }
+}
+
+/// The fullest moment of a trace; with `split`, that of the non-persistent arena.
+pub fn peak_of(trace: &[Request], split: bool) -> Option<Peak> {
+    let mut cursors = Cursors::new(Span::new(Address::NULL, 1 << 40), None);
+    let peaks = trace.iter().map(|request| {
+        cursors.take(request.pool, request.bytes, request.alignment);
+        let usage = cursors.usage();
+        // The tail is checked against the head alone.
+        let temp = if request.pool == Pool::Tail {
+            0
+        } else {
+            usage.temp
+        };
+        Peak {
+            stage: request.stage,
+            op: request.op,
+            front: usage.head + temp,
+            tail: if split { 0 } else { usage.tail },
+        }
+    });
+    peaks.max_by_key(|peak| peak.front + peak.tail)
+}
+
+impl Request {
+    pub fn is_absurd(&self) -> bool {
+        self.bytes >= ABSURD_BYTES
+    }
+}
+
+impl Replay {
+    pub fn confirmed(&self) -> Option<&Confirmed> {
+        match &self.outcome {
+            Outcome::Allocates(confirmed) => Some(confirmed),
+            _ => None,
+        }
+    }
+
+    pub fn minimum(&self) -> Option<Minimum> {
+        let Confirmed {
+            arena_bytes,
+            persistent_bytes,
+            ..
+        } = *self.confirmed()?;
+        let peak = peak_of(&self.trace, persistent_bytes.is_some());
+        Some(Minimum {
+            bytes: arena_bytes.saturating_add(persistent_bytes.unwrap_or(0)),
+            persistent_bytes,
+            basis: Basis::Replayed,
+            set_by: peak.filter(|peak| align_up(peak.front + peak.tail) == arena_bytes),
+        })
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        match &self.outcome {
+            Outcome::Unavailable(why) => Some(why.clone()),
+            Outcome::Fails { .. } => {
+                Some("AllocateTensors() fails even with a very large arena".to_owned())
+            }
+            Outcome::Allocates(_) => None,
+        }
+    }
+
+    /// The first request that `arena` has no room for, if the target got as far as that.
+    pub(super) fn first_refusal(&self, arena: &Arena, reached: Stage) -> Option<Failure> {
+        let mut cursors = Cursors::new(arena.span, arena.persistent);
+        let failure = self.trace.iter().find_map(|request| {
+            let usage = cursors.usage();
+            let missing = cursors.take(request.pool, request.bytes, request.alignment);
+            (missing > 0).then_some(Failure {
+                cause: Cause::Shortage,
+                stage: Some(request.stage),
+                op: request.op,
+                refusal: Some(Refusal {
+                    pool: Some(request.pool),
+                    bytes: request.bytes,
+                    missing: Some(missing),
+                }),
+                usage: Some(usage),
+            })
+        });
+        failure.filter(|failure| failure.stage <= Some(reached))
+    }
+}

@@ -1,0 +1,165 @@
+//! The main stack: where it lies, and what can be read from it without unwinding.
+
+use super::peek::{WORD, peek, words};
+use crate::firmware::{Firmware, Symbol, SymbolKind};
+use crate::ids::{Address, Span};
+use crate::layout::Layouts;
+use crate::layout::names::SINGLE_ARENA;
+use crate::memory::MemoryImage;
+use crate::registers::{Architecture, Registers};
+
+/// What the common linker scripts call its ends, the surest names first.
+const TOP_NAMES: [&str; 9] = [
+    "__StackTop",
+    "_estack",
+    "__stack_top",
+    "_stack_top",
+    "__stack",
+    "__initial_sp",
+    "_vStackTop",
+    "__stack_end__",
+    "_sp",
+];
+const BOTTOM_NAMES: [&str; 7] = [
+    "__StackBottom",
+    "__StackLimit",
+    "_sstack",
+    "__stack_bottom",
+    "_stack_bottom",
+    "__stack_limit",
+    "__stack_start__",
+];
+const SECTION_NAMES: [&str; 2] = [".stack", "STACK"];
+/// Enough for a fault handler's frames and AllocateTensors()'s together.
+const BYTES_READ: u64 = 2048;
+const TAIL_BYTES_READ: u64 = 512;
+
+fn label(firmware: &Firmware, names: &[&str]) -> Option<Address> {
+    let find = |name: &&str| {
+        firmware
+            .symbols
+            .iter()
+            .find(|symbol| symbol.mangled == *name)
+    };
+    names.iter().find_map(find).map(|symbol| symbol.span.start)
+}
+
+/// Memory that is certainly the main stack's. An RTOS task's stack is never in it.
+pub fn main_stack(firmware: &Firmware) -> Option<Span> {
+    let mut sections = firmware.sections.iter();
+    let section = sections.find(|section| SECTION_NAMES.contains(&section.name.as_str()));
+    let Some(top) = label(firmware, &TOP_NAMES) else {
+        return section.map(|section| section.span);
+    };
+    // Without a heap, all from the last variable up is stack; with one, only what is reserved.
+    let data = firmware
+        .sections
+        .iter()
+        .filter(|section| section.writable && section.span.end() < top);
+    let above_data = data.map(|section| section.span.end()).max();
+    let has_heap = label(firmware, &["_sbrk", "sbrk", "_sbrk_r", "malloc"]).is_some();
+    let reserved = label(firmware, &["_Min_Stack_Size", "__stack_size"])
+        .map(|size| top.saturating_sub(size.0));
+    let bottom = label(firmware, &BOTTOM_NAMES)
+        .or(section.map(|section| section.span.start))
+        .or(above_data.filter(|_| !has_heap))
+        .or(reserved)?;
+    Some(Span::between(bottom, top)).filter(|stack| !stack.is_empty())
+}
+
+/// The newest frames above `sp`.
+pub fn above(sp: Address, firmware: Option<&Firmware>) -> Span {
+    let wanted = Span::new(sp, BYTES_READ);
+    let section = firmware
+        .and_then(|firmware| firmware.section_at(sp))
+        .map(|section| section.span);
+    let top = firmware
+        .and_then(|firmware| label(firmware, &TOP_NAMES))
+        .filter(|top| *top >= sp);
+    let end = top.or(section.map(Span::end)).unwrap_or(wanted.end());
+    Span::between(sp, end.min(wanted.end()))
+}
+
+/// Where to look when there is no stack pointer.
+pub fn oldest_frames(stack: Span) -> Span {
+    Span::between(
+        stack.end().saturating_sub(2 * BYTES_READ).max(stack.start),
+        stack.end(),
+    )
+}
+
+pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
+    let named = ["sp", "msp", "psp"]
+        .into_iter()
+        .filter_map(|name| registers.get(name));
+    let in_ram = |value: &u32| {
+        firmware
+            .and_then(|firmware| firmware.section_at((*value).into()))
+            .is_some_and(|section| section.writable)
+    };
+    let pointers = named
+        .filter(|value| *value != 0)
+        .chain(registers.get("r0").filter(in_ram));
+    pointers.map(|sp| above(sp.into(), firmware)).collect()
+}
+
+/// The part of a tail that a stack from above reaches first.
+pub fn top_of(tail: Span) -> Span {
+    Span::between(
+        tail.end().saturating_sub(TAIL_BYTES_READ).max(tail.start),
+        tail.end(),
+    )
+}
+
+/// The function that a return address leads back into.
+pub fn caller(firmware: &Firmware, value: u64) -> Option<&Symbol> {
+    let is_thumb = value % 2 == 1;
+    let address = Address(value).instruction();
+    // After a call that does not return, the address may be that of the next function.
+    let symbol = firmware.symbols.at(address.saturating_sub(1))?;
+    let fits = is_thumb == (firmware.architecture == Architecture::Arm);
+    (fits && symbol.kind == SymbolKind::Function).then_some(symbol)
+}
+
+/// The functions that return addresses in `span` lead to. Some may be left from earlier calls.
+pub fn callers<'a>(
+    firmware: &'a Firmware,
+    memory: &MemoryImage,
+    span: Span,
+) -> Vec<(Address, &'a Symbol)> {
+    let returns = words(memory, span).filter_map(|(at, value)| {
+        let symbol = caller(firmware, value)?;
+        // The start of a function is more likely a pointer to it.
+        symbol
+            .span
+            .contains(Address(value).instruction())
+            .then_some((at, symbol))
+    });
+    returns.collect()
+}
+
+/// The arena of a buffer allocator that `Create` has built on the stack and failed to move into it.
+pub fn arena_left_on(
+    stack: Span,
+    firmware: &Firmware,
+    memory: &MemoryImage,
+    layouts: &Layouts,
+) -> Option<Span> {
+    let classes = [
+        SINGLE_ARENA,
+        "SimpleMemoryAllocator",
+        "RecordingSingleArenaBufferAllocator",
+    ];
+    let vtables: Vec<Span> = classes
+        .iter()
+        .filter_map(|class| Some(firmware.symbols.vtable(class)?.span))
+        .collect();
+    words(memory, stack).find_map(|(at, value)| {
+        vtables
+            .iter()
+            .find(|vtable| vtable.start + 2 * WORD == Address(value))?;
+        let field = |name| peek(memory, layouts, SINGLE_ARENA, at, name).map(Address);
+        let span = Span::between(field("buffer_head_")?, field("buffer_tail_")?);
+        (field("head_")? == span.start).then_some(span)
+    })
+}

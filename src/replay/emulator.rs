@@ -1,0 +1,409 @@
+//! A QEMU with a core, flat RAM and no device, in which the firmware's functions can be called.
+
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use arenaprobe_runtime::firmware::Firmware;
+use arenaprobe_runtime::ids::{Address, Span};
+use arenaprobe_runtime::memory::{Memory, MemoryImage};
+use arenaprobe_runtime::text::printable;
+use tempfile::TempDir;
+
+use super::cpu::{self, Cpu, Places, SystemAccess, word};
+use super::{Budget, Obstacle, Result};
+use crate::target::gdb::GdbTarget;
+use crate::target::{Register, Target};
+
+const MEGABYTE: u64 = 1 << 20;
+/// All that a 32-bit core can be given. QEMU backs only the pages that are touched.
+const RAM_MEGABYTES: u64 = 4095;
+/// Replay's own memory: a megabyte of code, tables and stack, then the two largest arenas.
+const WORKSHOP_BYTES: u64 = 512 * MEGABYTE;
+pub const LARGEST_ARENA: u64 = 240 * MEGABYTE;
+const START_UP: u64 = 0x4000;
+const SKIP: u64 = 0x4100;
+const VECTORS: u64 = 0x4200;
+const RETURN: u64 = 0x4300;
+const THREAD_DATA: u64 = 0x8000;
+const POLL: Duration = Duration::from_millis(50);
+const REPLY_LIMIT: Duration = Duration::from_secs(20);
+
+/// The memory that each run starts from, as files for QEMU to load.
+pub struct Image<'a> {
+    firmware: &'a Firmware,
+    cpu: &'static Cpu,
+    folder: TempDir,
+    starts: Vec<Address>,
+    /// Addresses that the firmware does not use.
+    workshop: Address,
+}
+
+impl<'a> Image<'a> {
+    pub fn new(firmware: &'a Firmware, mut memory: MemoryImage) -> Result<Self> {
+        let unsupported = || {
+            Obstacle(format!(
+                "arenaprobe cannot run {} code",
+                firmware.architecture.name()
+            ))
+        };
+        let cpu = Cpu::of(firmware.architecture).ok_or_else(unsupported)?;
+        let mut used = memory.spans();
+        used.extend(firmware.sections.iter().map(|section| section.span));
+        let mut places = [3, 5, 6, 4, 2, 1]
+            .into_iter()
+            .map(|index| Span::new(Address(index * WORKSHOP_BYTES), WORKSHOP_BYTES));
+        let free = places.find(|place| used.iter().all(|span| span.intersection(*place).is_none()));
+        let workshop = free
+            .ok_or_else(|| Obstacle("the firmware leaves no range of addresses free".into()))?
+            .start;
+        let code = |words: &[u32]| {
+            words
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .collect::<Vec<u8>>()
+        };
+        memory.insert(workshop, cpu::page_table());
+        memory.insert(workshop + START_UP, code(cpu.start_up));
+        memory.insert(workshop + SKIP, code(&[cpu::SKIP_INSTRUCTION]));
+        let (folder, starts) = save(&memory)
+            .map_err(|error| Obstacle(format!("no temporary file can be written ({error})")))?;
+        Ok(Self {
+            firmware,
+            cpu,
+            folder,
+            starts,
+            workshop,
+        })
+    }
+
+    /// Where the first and the second arena begin.
+    pub fn arena_starts(&self) -> [Address; 2] {
+        [self.workshop + MEGABYTE, self.workshop + WORKSHOP_BYTES / 2]
+    }
+
+    fn launch(&self, port: u16) -> Result<Process> {
+        let mut command = Command::new(self.cpu.program);
+        command.args([
+            "-M",
+            "none",
+            "-cpu",
+            self.cpu.model,
+            "-m",
+            &format!("{RAM_MEGABYTES}M"),
+        ]);
+        command.args(["-nodefaults", "-no-user-config", "-display", "none", "-S"]);
+        // QEMU empties its cache of translated code at each stop, which is quicker when it is small.
+        command.args(["-accel", "tcg,tb-size=8", "-gdb", "chardev:gdb", "-chardev"]);
+        command.arg(format!(
+            "socket,id=gdb,host=127.0.0.1,port={port},nodelay=on"
+        ));
+        for start in &self.starts {
+            command.args([
+                "-device",
+                &format!("loader,file={start},addr={start},force-raw=on"),
+            ]);
+        }
+        command
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
+        let program = self.cpu.program;
+        command
+            .spawn()
+            .map(Process)
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => {
+                    Obstacle(format!("{program} is not on the PATH; install QEMU"))
+                }
+                _ => Obstacle(format!("{program} does not start ({error})")),
+            })
+    }
+}
+
+fn save(memory: &MemoryImage) -> std::io::Result<(TempDir, Vec<Address>)> {
+    let folder = tempfile::Builder::new()
+        .prefix("arenaprobe-replay-")
+        .tempdir()?;
+    let ram = Span::new(Address::NULL, RAM_MEGABYTES * MEGABYTE);
+    let held = memory
+        .spans()
+        .into_iter()
+        .filter_map(|span| span.intersection(ram));
+    let spans = Span::merge(held, MEGABYTE / 4);
+    for span in &spans {
+        let mut file = std::fs::File::create(folder.path().join(span.start.to_string()))?;
+        for (start, bytes) in memory.parts(*span) {
+            file.seek(SeekFrom::Start(start.0 - span.start.0))?;
+            file.write_all(&bytes)?;
+        }
+    }
+    Ok((folder, spans.iter().map(|span| span.start).collect()))
+}
+
+struct Process(Child);
+
+impl Process {
+    fn accept(&mut self, listener: &TcpListener, budget: Budget<'_>) -> Result<TcpStream> {
+        loop {
+            if let Ok((stream, _)) = listener.accept()
+                && stream.set_nonblocking(false).is_ok()
+            {
+                return Ok(stream);
+            }
+            if !matches!(self.0.try_wait(), Ok(None)) {
+                return Err(self.complaint());
+            }
+            budget.check()?;
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    /// Ends QEMU, and tells why it failed in its own words.
+    fn complaint(&mut self) -> Obstacle {
+        let mut said = Vec::new();
+        // Either fails only when it has already ended.
+        let _ = self.0.kill();
+        let _ = self
+            .0
+            .stderr
+            .take()
+            .map(|pipe| pipe.take(4096).read_to_end(&mut said));
+        let first = said.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        Obstacle(format!("QEMU does not start ({})", printable(first)))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// How a call ended.
+#[derive(Debug, PartialEq, Eq)]
+pub enum End {
+    Returned(u32),
+    /// As in "it hangs in foo".
+    Crashed(String),
+}
+
+/// What to do at a breakpoint.
+pub enum Action {
+    Continue,
+    /// Return from the function at whose entry it is.
+    Return,
+    Abort,
+}
+
+pub type Hook<'h> = dyn FnMut(&mut Emulator<'_>, Address) -> Result<Action> + 'h;
+
+pub struct Emulator<'a> {
+    pub core: GdbTarget,
+    image: &'a Image<'a>,
+    budget: Budget<'a>,
+    _process: Process,
+}
+
+impl<'a> Emulator<'a> {
+    pub fn start(image: &'a Image<'a>, budget: Budget<'a>) -> Result<Self> {
+        let listen = || {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+            listener.set_nonblocking(true)?;
+            listener
+                .local_addr()
+                .map(|address| (listener, address.port()))
+        };
+        let (listener, port) = listen()
+            .map_err(|error| Obstacle(format!("no local port can be opened for QEMU ({error})")))?;
+        let mut process = image.launch(port)?;
+        let stream = process.accept(&listener, budget)?;
+        let core = GdbTarget::over(stream, Some(image.firmware.architecture), REPLY_LIMIT)
+            .map_err(|_| process.complaint())?;
+        let mut emulator = Self {
+            core,
+            image,
+            budget,
+            _process: process,
+        };
+        emulator.start_up()?;
+        Ok(emulator)
+    }
+
+    fn start_up(&mut self) -> Result<()> {
+        let (cpu, workshop) = (self.image.cpu, self.image.workshop);
+        let vectors = cpu
+            .vectors
+            .iter()
+            .map(|offset| workshop + VECTORS + *offset);
+        for trap in vectors.chain([workshop + RETURN]) {
+            self.core.set_breakpoint(trap)?;
+        }
+        let places = Places {
+            ready: word(workshop + RETURN),
+            vectors: word(workshop + VECTORS),
+            page_table: word(workshop),
+        };
+        let mut inputs = (cpu.start_up_inputs)(places);
+        if cpu.code_bit == 0 {
+            let global = self
+                .image
+                .firmware
+                .symbols
+                .iter()
+                .find(|symbol| symbol.mangled == "__global_pointer$");
+            inputs.extend([
+                ("gp", global.map_or(0, |symbol| word(symbol.span.start))),
+                ("tp", word(workshop + THREAD_DATA)),
+            ]);
+        }
+        for (name, value) in inputs {
+            self.core.set_register(name, value)?;
+        }
+        match self.run_from(workshop + START_UP, REPLY_LIMIT, &mut |_, _| {
+            Ok(Action::Abort)
+        })? {
+            End::Returned(_) => Ok(()),
+            End::Crashed(_) => Err(Obstacle("this QEMU's core cannot be set up".into())),
+        }
+    }
+
+    /// `patience` is for each stretch between two breakpoints.
+    pub fn call(
+        &mut self,
+        function: Address,
+        arguments: &[u32],
+        patience: Duration,
+        hook: &mut Hook<'_>,
+    ) -> Result<End> {
+        let (cpu, workshop) = (self.image.cpu, self.image.workshop);
+        let sp = (workshop + MEGABYTE).saturating_sub(256);
+        for (name, value) in cpu.arguments.iter().zip(arguments) {
+            self.core.set_register(name, *value)?;
+        }
+        for (value, slot) in arguments.iter().skip(cpu.arguments.len()).zip(0..) {
+            self.core.write_word(sp + 4 * slot, *value)?;
+        }
+        self.core.set_register("sp", word(sp))?;
+        self.core
+            .set_register("lr", word(workshop + RETURN) | cpu.code_bit)?;
+        self.run_from(function, patience, hook)
+    }
+
+    /// At a function's entry.
+    pub fn argument(&mut self, index: usize) -> Result<u32> {
+        let registers = self.image.cpu.arguments;
+        match registers.get(index) {
+            Some(name) => Ok(self.core.register_named(name)?),
+            None => {
+                let sp = Address::from(self.core.register(Register::Sp)?);
+                Ok(self
+                    .core
+                    .read_word(sp + 4 * (index - registers.len()) as u64)?)
+            }
+        }
+    }
+
+    pub fn return_address(&mut self) -> Result<Address> {
+        Ok(Address::from(self.core.register(Register::ReturnAddress)?).instruction())
+    }
+
+    fn run_from(&mut self, start: Address, patience: Duration, hook: &mut Hook<'_>) -> Result<End> {
+        let workshop = self.image.workshop;
+        self.core.set_register("pc", word(start))?;
+        loop {
+            let stopped = self.run(patience)?;
+            let pc = Address::from(self.core.register(Register::Pc)?);
+            let next = match pc.offset_from(workshop) {
+                _ if !stopped => {
+                    return Ok(End::Crashed(format!("it hangs in {}", self.name_of(pc))));
+                }
+                Some(RETURN) => return Ok(End::Returned(self.argument(0)?)),
+                Some(offset @ VECTORS..RETURN) => match self.exception(offset - VECTORS)? {
+                    Some(crash) => return Ok(End::Crashed(crash)),
+                    None => workshop + SKIP,
+                },
+                _ => match hook(self, pc)? {
+                    Action::Abort => {
+                        return Ok(End::Crashed(format!(
+                            "it aborts in {}",
+                            self.caller_name()?
+                        )));
+                    }
+                    Action::Return => self.return_address()?,
+                    Action::Continue => {
+                        // QEMU ignores breakpoints while it steps.
+                        self.core.step()?;
+                        continue;
+                    }
+                },
+            };
+            self.core.set_register("pc", word(next))?;
+        }
+    }
+
+    /// Whether the core stopped by itself.
+    fn run(&mut self, patience: Duration) -> Result<bool> {
+        let limit = Instant::now() + patience;
+        self.core.resume()?;
+        loop {
+            self.budget.check()?;
+            if self.core.wait(POLL)?.is_some() {
+                return Ok(true);
+            }
+            if Instant::now() > limit {
+                self.core.halt()?;
+                return Ok(false);
+            }
+        }
+    }
+
+    /// What went wrong; `None` for an instruction that can be passed over.
+    fn exception(&mut self, vector: u64) -> Result<Option<String>> {
+        const ILLEGAL_INSTRUCTION: u32 = 2;
+        let (at, is_unknown) = match self.image.cpu.code_bit {
+            0 => (
+                self.core.register_named("mepc")?.into(),
+                self.core.register_named("mcause")? == ILLEGAL_INSTRUCTION,
+            ),
+            _ => (
+                self.return_address()?.saturating_sub(2),
+                vector == cpu::UNDEFINED_INSTRUCTION,
+            ),
+        };
+        if !is_unknown {
+            return Ok(Some(format!("it faults in {}", self.name_of(at))));
+        }
+        let instruction = self
+            .core
+            .read_word(at)
+            .ok()
+            .filter(|_| self.image.cpu.code_bit == 1);
+        match instruction.and_then(SystemAccess::of) {
+            Some(SystemAccess::Read(register)) => {
+                self.core.set_register(&format!("r{register}"), 0)?
+            }
+            Some(SystemAccess::Write) => {}
+            None => {
+                return Ok(Some(format!(
+                    "{} has an instruction that the emulated core lacks, such as Helium's",
+                    self.name_of(at)
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    fn caller_name(&mut self) -> Result<String> {
+        let call = self.return_address()?.saturating_sub(1);
+        Ok(self.name_of(call))
+    }
+
+    fn name_of(&self, address: Address) -> String {
+        let symbol = self.image.firmware.symbols.at(address);
+        symbol.map_or_else(|| format!("the code at {address}"), |symbol| symbol.name())
+    }
+}

@@ -1,0 +1,354 @@
+//! The runs that one allocator's replay takes: with plenty of room, traced, and at the minimum.
+
+use std::time::Duration;
+
+use arenaprobe_runtime::diagnosis::minimum_arena;
+use arenaprobe_runtime::diagnosis::replay::{self, Confirmed, Outcome, Replay, Request};
+use arenaprobe_runtime::firmware::Firmware;
+use arenaprobe_runtime::ids::{ARENA_ALIGNMENT, Address, Span, align_up};
+use arenaprobe_runtime::inspect::{Clues, inspect};
+use arenaprobe_runtime::layout::names::INTERPRETER;
+use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
+use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
+use arenaprobe_runtime::text::grouped;
+
+use super::construct::{Arenas, inlined};
+use super::cpu::word;
+use super::emulator::{Emulator, End, Image, LARGEST_ARENA};
+use super::tracer::Tracer;
+use super::{Budget, Obstacle, Result, Subject, search};
+use crate::source::Opened;
+
+/// The largest models allocate in a fraction of a second, so by now the code waits for hardware.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Experiment<'a> {
+    pub opened: &'a Opened,
+    pub firmware: &'a Firmware,
+    pub group: &'a [Subject<'a>],
+    image: Image<'a>,
+    /// Code, constants and models, which need not be read back from the emulator.
+    constants: MemoryImage,
+    budget: Budget<'a>,
+}
+
+/// One emulator, from a fresh copy of the memory.
+pub struct Run<'a> {
+    pub experiment: &'a Experiment<'a>,
+    pub emulator: Emulator<'a>,
+    pub tracer: Tracer,
+}
+
+/// What a run with plenty of room has shown.
+struct Sighting {
+    /// Each interpreter just after its own allocation, up to the first that failed.
+    interpreters: Vec<Interpreter>,
+    end: End,
+}
+
+impl<'a> Experiment<'a> {
+    pub fn new(opened: &'a Opened, group: &'a [Subject<'a>], budget: Budget<'a>) -> Result<Self> {
+        let elf = opened.elf.as_ref().filter(|_| !opened.clues.elf_may_differ);
+        let elf = elf.ok_or_else(|| Obstacle("the ELF may not be this target's".into()))?;
+        let mut constants = elf.constant_memory();
+        for Subject {
+            interpreter,
+            target,
+        } in group
+        {
+            let lacks_variables = target.allocator.is_null()
+                && interpreter
+                    .model
+                    .ops()
+                    .any(|(_, op)| op.is_builtin("VAR_HANDLE"));
+            if lacks_variables {
+                return Err(Obstacle(
+                    "the constructor failed before it kept its resource variables".into(),
+                ));
+            }
+            if !opened
+                .memory
+                .missing(Span::new(target.resolver, 4))
+                .is_empty()
+            {
+                return Err(Obstacle(format!(
+                    "the op resolver at {} is not in the dump",
+                    target.resolver
+                )));
+            }
+            constants.insert(target.model_address, interpreter.model.bytes.clone());
+        }
+        let mut memory = elf.initial_memory();
+        // A model file may have trailing bytes that the target does not.
+        memory.extend(&constants);
+        memory.extend(&elf.initial_memory());
+        memory.extend(&opened.memory);
+        let image = Image::new(&elf.firmware, memory)?;
+        Ok(Self {
+            opened,
+            firmware: &elf.firmware,
+            group,
+            image,
+            constants,
+            budget,
+        })
+    }
+
+    pub fn method(&self, class: &str, name: &str) -> Result<Address> {
+        let mut found = self.firmware.symbols.methods(class, name).filter(|symbol| {
+            !symbol.mangled.contains(".part") && !symbol.mangled.contains(".cold")
+        });
+        found
+            .next()
+            .map(|symbol| symbol.span.start)
+            .ok_or_else(|| inlined(&format!("{class}::{name}")))
+    }
+
+    pub fn conduct(&self) -> Result<Vec<Replay>> {
+        self.budget
+            .watcher
+            .say("replaying AllocateTensors() in QEMU");
+        let sighting = self.sight()?;
+        self.budget
+            .watcher
+            .say("replaying AllocateTensors(): tracing the allocator");
+        let (tracer, trace) = self.trace(&sighting)?;
+        let replay = |subject: &Subject<'_>, outcome, trace: &[Request]| Replay {
+            interpreter: subject.target.object.start,
+            outcome,
+            trace: trace.to_vec(),
+        };
+        if sighting.end != End::Returned(0) {
+            let is_absurd = trace.iter().any(Request::is_absurd);
+            if let (End::Crashed(how), false) = (&sighting.end, is_absurd) {
+                return Err(Obstacle(format!(
+                    "the firmware's code does not run in QEMU: {how}"
+                )));
+            }
+            let outcome = |index: usize| match index + 1 == sighting.interpreters.len() {
+                true => Outcome::Fails {
+                    op: tracer.rejected,
+                    log: tracer.log.clone(),
+                },
+                false => Outcome::Unavailable(
+                    "another model on the same allocator fails with any arena".into(),
+                ),
+            };
+            return Ok(self
+                .group
+                .iter()
+                .enumerate()
+                .map(|(index, subject)| replay(subject, outcome(index), &trace))
+                .collect());
+        }
+        self.compare_with_target(&sighting)?;
+        let (arena_bytes, persistent_bytes) = self.minimum(&sighting, &trace)?;
+        let peak = replay::peak_of(&trace, persistent_bytes.is_some());
+        let trace = if peak.is_some_and(|peak| peak.front + peak.tail <= arena_bytes) {
+            trace
+        } else {
+            Vec::new()
+        };
+        let replays = self
+            .group
+            .iter()
+            .zip(&sighting.interpreters)
+            .map(|(subject, seen)| {
+                let scratch = seen
+                    .target
+                    .as_ref()
+                    .and_then(|target| target.scratch_requests.clone());
+                replay(
+                    subject,
+                    Outcome::Allocates(Confirmed {
+                        arena_bytes,
+                        persistent_bytes,
+                        scratch,
+                    }),
+                    &trace,
+                )
+            });
+        Ok(replays.collect())
+    }
+
+    fn arenas(&self, front: u64, persistent: u64) -> Arenas {
+        let [first, second] = self.image.arena_starts();
+        let is_split = self.group[0]
+            .target
+            .arena
+            .as_ref()
+            .is_some_and(|arena| arena.persistent.is_some());
+        Arenas {
+            front: Span::new(first, front),
+            persistent: is_split.then_some(Span::new(second, persistent)),
+        }
+    }
+
+    fn start(&self) -> Result<Run<'_>> {
+        let mut emulator = Emulator::start(&self.image, self.budget)?;
+        let tracer = Tracer::new(&mut emulator, self.firmware)?;
+        Ok(Run {
+            experiment: self,
+            emulator,
+            tracer,
+        })
+    }
+
+    fn sight(&self) -> Result<Sighting> {
+        let mut run = self.start()?;
+        run.construct(self.arenas(LARGEST_ARENA, LARGEST_ARENA))?;
+        let mut sighting = Sighting {
+            interpreters: Vec::new(),
+            end: End::Returned(0),
+        };
+        for subject in self.group {
+            sighting.end = run.allocate(*subject)?;
+            sighting.interpreters.push(run.read(*subject)?);
+            if sighting.end != End::Returned(0) {
+                break;
+            }
+        }
+        Ok(sighting)
+    }
+
+    /// The same run again, now that the kernels' addresses are known.
+    fn trace(&self, sighting: &Sighting) -> Result<(Tracer, Vec<Request>)> {
+        let mut run = self.start()?;
+        let is_oldest = self.group[0].target.generation.has_first_planner();
+        // Later constructors make only the allocators, and inline the calls for that.
+        if is_oldest {
+            run.tracer
+                .follow_allocator(&mut run.emulator, self.firmware)?;
+        }
+        run.construct(self.arenas(LARGEST_ARENA, LARGEST_ARENA))?;
+        run.tracer
+            .follow_allocator(&mut run.emulator, self.firmware)?;
+        for (subject, seen) in self.group.iter().zip(&sighting.interpreters) {
+            run.tracer.follow_ops(&mut run.emulator, seen)?;
+            run.allocate(*subject)?;
+        }
+        let requests = std::mem::take(&mut run.tracer.requests);
+        let trace = replay::complete_trace(requests, &run.tracer.reserved, &sighting.interpreters);
+        Ok((run.tracer, trace.unwrap_or_default()))
+    }
+
+    /// The figures would be of no use if the application had set things up in some other way.
+    fn compare_with_target(&self, sighting: &Sighting) -> Result<()> {
+        let finished = self.group.iter().all(|subject| subject.target.allocated);
+        for (Subject { target, .. }, seen) in self.group.iter().zip(&sighting.interpreters) {
+            let table = |target: &arenaprobe_runtime::snapshot::TargetState| {
+                let (arena, first) = (target.arena.as_ref()?, target.subgraphs.first()?);
+                arena.tail.end().offset_from(first.tensor_table?.start)
+            };
+            let tail =
+                |one: Option<&Interpreter>| Some(one?.arena()?.tail.bytes).filter(|_| finished);
+            let pairs = [
+                table(target).zip(seen.target.as_ref().and_then(table)),
+                tail(Some(self.group[0].interpreter)).zip(tail(sighting.interpreters.last())),
+            ];
+            let differing = pairs
+                .into_iter()
+                .flatten()
+                .find(|(real, replayed)| real.abs_diff(*replayed) >= ARENA_ALIGNMENT);
+            if let Some((real, replayed)) = differing.filter(|_| target.damage.is_empty()) {
+                let (real, replayed) = (grouped(real), grouped(replayed));
+                return Err(Obstacle(format!(
+                    "the target has {real} bytes of tail where the replay has {replayed}, so the application takes from the arena in some other way"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn minimum(&self, sighting: &Sighting, trace: &[Request]) -> Result<(u64, Option<u64>)> {
+        let snapshot = Snapshot {
+            interpreters: sighting.interpreters.clone(),
+            ..Snapshot::default()
+        };
+        let computed = snapshot
+            .interpreters
+            .last()
+            .map(|last| minimum_arena(&snapshot, last));
+        let computed = computed.ok_or_else(|| Obstacle("there is no interpreter".into()))?;
+        let traced = replay::peak_of(trace, computed.persistent_bytes.is_some())
+            .map_or(0, |peak| align_up(peak.front + peak.tail));
+        let guess = computed
+            .non_persistent_bytes()
+            .unwrap_or(computed.bytes)
+            .max(traced);
+        let front = search::smallest(guess, LARGEST_ARENA, |bytes| {
+            self.works(bytes, self.arenas(bytes, LARGEST_ARENA))
+        })?;
+        let persistent = |guess| {
+            search::smallest(guess, LARGEST_ARENA, |bytes| {
+                self.works(bytes, self.arenas(front, bytes))
+            })
+        };
+        Ok((
+            front,
+            computed.persistent_bytes.map(persistent).transpose()?,
+        ))
+    }
+
+    fn works(&self, bytes: u64, arenas: Arenas) -> Result<bool> {
+        self.budget.watcher.say(&format!(
+            "replaying AllocateTensors() with {} bytes",
+            grouped(bytes)
+        ));
+        let mut run = self.start()?;
+        if let Err(obstacle) = run.construct(arenas) {
+            tracing::debug!(bytes, "the constructor fails: {obstacle}");
+            return self.budget.check().map(|()| false);
+        }
+        for subject in self.group {
+            let end = run.allocate(*subject)?;
+            tracing::debug!(bytes, ?end, log = ?run.tracer.log, "replayed");
+            if end != End::Returned(0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Run<'_> {
+    fn call(&mut self, function: Address, arguments: &[u32]) -> Result<End> {
+        let tracer = &mut self.tracer;
+        self.emulator
+            .call(function, arguments, PATIENCE, &mut |emulator, pc| {
+                tracer.hit(emulator, pc)
+            })
+    }
+
+    pub fn must_call(&mut self, function: Address, arguments: &[u32]) -> Result<u32> {
+        match self.call(function, arguments)? {
+            End::Returned(result) => Ok(result),
+            End::Crashed(how) => Err(Obstacle(format!(
+                "the firmware's code does not run in QEMU: {how}"
+            ))),
+        }
+    }
+
+    fn allocate(&mut self, subject: Subject<'_>) -> Result<End> {
+        let function = self.experiment.method(INTERPRETER, "AllocateTensors")?;
+        self.call(function, &[word(subject.target.object.start)])
+    }
+
+    fn read(&mut self, subject: Subject<'_>) -> Result<Interpreter> {
+        let (experiment, address) = (self.experiment, subject.target.object.start);
+        let clues = Clues {
+            firmware: experiment.opened.clues.firmware.clone(),
+            models: vec![subject.interpreter.model.clone()],
+            interpreters: vec![(address, FoundBy::Given)],
+            ..Clues::default()
+        };
+        let mut memory = CachedMemory::new(&mut self.emulator.core, experiment.constants.clone());
+        let snapshot = inspect(&mut memory, &clues)
+            .map_err(|error| Obstacle(format!("its result cannot be read ({error})")))?;
+        snapshot
+            .interpreters
+            .into_iter()
+            .next()
+            .ok_or_else(|| Obstacle("its result has no model".into()))
+    }
+}

@@ -1,0 +1,214 @@
+//! Running the firmware's own AllocateTensors() in QEMU, with arenas of any size.
+//!
+//! This needs only a copy of the target's memory, so the target itself is never touched.
+
+mod construct;
+mod cpu;
+mod emulator;
+mod experiment;
+mod printf;
+mod rewind;
+mod search;
+mod tracer;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use arenaprobe_runtime::diagnosis::replay::{Outcome, Replay};
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::inspect::{Clues, inspect};
+use arenaprobe_runtime::memory::CachedMemory;
+use arenaprobe_runtime::snapshot::{Certainty, Interpreter, TargetState, Verdict};
+
+use self::experiment::Experiment;
+use crate::interrupt;
+use crate::progress::Progress;
+use crate::source::Opened;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct ReplayArgs {
+    /// Do not run the firmware's AllocateTensors() in QEMU for exact sizes
+    #[arg(long)]
+    pub no_replay: bool,
+}
+
+/// Why replay is not possible. It completes "Replay was not possible: ...".
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Obstacle(String);
+
+type Result<T> = std::result::Result<T, Obstacle>;
+
+impl From<crate::target::TargetError> for Obstacle {
+    fn from(error: crate::target::TargetError) -> Self {
+        Self(format!("QEMU stopped answering ({error})"))
+    }
+}
+
+impl From<arenaprobe_runtime::memory::MemoryError> for Obstacle {
+    fn from(error: arenaprobe_runtime::memory::MemoryError) -> Self {
+        Self(format!("in QEMU, {error}"))
+    }
+}
+
+/// Whoever waits for a replay.
+pub trait Watcher {
+    fn say(&self, what: &str);
+    fn has_left(&self) -> bool;
+}
+
+impl Watcher for Progress {
+    fn say(&self, what: &str) {
+        Progress::say(self, what);
+    }
+
+    fn has_left(&self) -> bool {
+        interrupt::requested()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Budget<'a> {
+    deadline: Instant,
+    watcher: &'a dyn Watcher,
+}
+
+impl Budget<'_> {
+    fn check(self) -> Result<()> {
+        if self.watcher.has_left() {
+            return Err(Obstacle("it was interrupted".into()));
+        }
+        if Instant::now() > self.deadline {
+            return Err(Obstacle(format!(
+                "it took more than {} s",
+                TIME_LIMIT.as_secs()
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// An interpreter that lies in a target.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    interpreter: &'a Interpreter,
+    target: &'a TargetState,
+}
+
+impl ReplayArgs {
+    /// Whether `opened` has an interpreter that can be replayed and has not been.
+    pub fn apply_to(self, opened: &Opened) -> bool {
+        !self.no_replay && opened.elf.is_some() && !groups(opened).is_empty()
+    }
+
+    /// Replays and takes the results in, for commands without a screen. Ctrl-C ends only the replay.
+    pub fn complete(self, opened: &mut Opened) {
+        if self.apply_to(opened) {
+            interrupt::catch();
+            let replays = run(opened, &Progress::start());
+            adopt(opened, replays);
+        }
+    }
+}
+
+/// The interpreters of each allocator that awaits replay, in the order in which they allocated.
+fn groups(opened: &Opened) -> Vec<Vec<Subject<'_>>> {
+    let mut groups: BTreeMap<Address, Vec<Subject<'_>>> = BTreeMap::new();
+    for interpreter in &opened.snapshot.interpreters {
+        if let Some(target) = &interpreter.target {
+            let key = target.allocator.non_null().unwrap_or(target.object.start);
+            groups.entry(key).or_default().push(Subject {
+                interpreter,
+                target,
+            });
+        }
+    }
+    let is_done = |subject: &Subject<'_>| {
+        let mut replays = opened.clues.replays.iter();
+        replays.any(|replay| {
+            replay.interpreter == subject.target.object.start && replay.confirmed().is_some()
+        })
+    };
+    let mut groups: Vec<_> = groups
+        .into_values()
+        .filter(|group| !group.iter().all(is_done))
+        .collect();
+    for group in &mut groups {
+        group.sort_by_key(|subject| {
+            std::cmp::Reverse(
+                subject
+                    .target
+                    .subgraphs
+                    .first()
+                    .and_then(|tables| tables.tensor_table),
+            )
+        });
+    }
+    groups
+}
+
+pub fn run(opened: &Opened, watcher: &dyn Watcher) -> Vec<Replay> {
+    let budget = Budget {
+        deadline: Instant::now() + TIME_LIMIT,
+        watcher,
+    };
+    let replay = |group: Vec<Subject<'_>>| {
+        let result =
+            Experiment::new(opened, &group, budget).and_then(|experiment| experiment.conduct());
+        result.unwrap_or_else(|Obstacle(why)| {
+            tracing::debug!("no replay: {why}");
+            let unavailable = |subject: &Subject<'_>| Replay {
+                interpreter: subject.target.object.start,
+                outcome: Outcome::Unavailable(why.clone()),
+                trace: Vec::new(),
+            };
+            group.iter().map(unavailable).collect()
+        })
+    };
+    groups(opened).into_iter().flat_map(replay).collect()
+}
+
+/// Keeps `replays`, and plans again with the scratch sizes that they have recovered.
+pub fn adopt(opened: &mut Opened, replays: Vec<Replay>) {
+    for replay in replays {
+        recover_scratch(opened, &replay);
+        opened
+            .clues
+            .replays
+            .retain(|old| old.interpreter != replay.interpreter);
+        opened.clues.replays.push(replay);
+    }
+}
+
+fn recover_scratch(opened: &mut Opened, replay: &Replay) -> Option<()> {
+    let known = (replay.confirmed()?.scratch.clone()?, Certainty::Replayed);
+    let is_replayed = |one: &Interpreter| {
+        one.target
+            .as_ref()
+            .is_some_and(|target| target.object.start == replay.interpreter && target.planned)
+    };
+    let index = opened.snapshot.interpreters.iter().position(is_replayed)?;
+    let old = Some(&opened.snapshot.interpreters[index])
+        .filter(|old| old.scratch_certainty != Certainty::Read)?;
+    let mut clues = Clues {
+        interpreters: opened
+            .snapshot
+            .targets()
+            .map(|target| (target.object.start, target.found_by))
+            .collect(),
+        ..opened.clues.clone()
+    };
+    clues.models.push(old.model.clone());
+    clues.scratch.insert(replay.interpreter, known.clone());
+    let snapshot = inspect(&mut CachedMemory::offline(opened.memory.clone()), &clues).ok()?;
+    let new = snapshot.interpreters.into_iter().find(is_replayed)?;
+    // A kernel may decide by something that only the board has, and then the replay is at fault.
+    new.cross_check
+        .as_ref()
+        .filter(|check| check.verdict == Verdict::Match)?;
+    opened.snapshot.interpreters[index] = new;
+    opened.clues.scratch.insert(replay.interpreter, known);
+    Some(())
+}

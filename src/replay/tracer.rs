@@ -1,0 +1,250 @@
+//! Breakpoints that silence the firmware's log and follow its calls of the allocator.
+
+use std::collections::BTreeMap;
+
+use arenaprobe_runtime::diagnosis::replay::Request;
+use arenaprobe_runtime::diagnosis::tail::Owner;
+use arenaprobe_runtime::diagnosis::{Pool, Stage, allocator_calls, is_abort};
+use arenaprobe_runtime::firmware::{Firmware, SymbolKind};
+use arenaprobe_runtime::ids::{Address, OpId};
+use arenaprobe_runtime::snapshot::{Interpreter, Node};
+
+use super::emulator::{Action, Emulator};
+use super::printf::{self, Style};
+use super::{Obstacle, Result};
+use crate::target::Target;
+
+/// Far more than a model at arenaprobe's limits makes.
+const MAX_REQUESTS: usize = 500_000;
+const MAX_MESSAGES: usize = 8;
+
+#[derive(Clone, Copy)]
+enum Trap {
+    Abort,
+    Print(Style),
+    Allocator {
+        pool: Pool,
+        size_argument: usize,
+        depth: u8,
+    },
+    Init,
+    Prepare,
+    PrepareReturn,
+}
+
+#[derive(Default)]
+pub struct Tracer {
+    traps: BTreeMap<Address, Trap>,
+    pub requests: Vec<Request>,
+    pub log: Vec<String>,
+    /// The op whose Prepare returned an error.
+    pub rejected: Option<OpId>,
+    /// Resource variable tables that were set up before AllocateTensors().
+    pub reserved: Vec<u32>,
+    interpreter: Address,
+    /// Its ops, as an earlier run has shown them.
+    nodes: Vec<(OpId, Node)>,
+    place: Option<(Stage, Option<OpId>)>,
+    /// How far from the allocator's own code the last call was caught.
+    last_depth: u8,
+}
+
+impl Tracer {
+    pub fn new(emulator: &mut Emulator<'_>, firmware: &Firmware) -> Result<Self> {
+        let mut tracer = Self::default();
+        let functions = firmware
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Function);
+        for symbol in functions {
+            let name = symbol.mangled.as_str();
+            let trap = match name {
+                "DebugLog" => Trap::Print(Style::List(0)),
+                _ if name.starts_with("_Z11MicroPrintfPKcz") => Trap::Print(Style::Variadic(0)),
+                _ if name.starts_with("_Z12VMicroPrintfPKc") => Trap::Print(Style::List(0)),
+                _ if name.contains("18MicroErrorReporter6ReportEPKc") => {
+                    Trap::Print(Style::List(1))
+                }
+                _ if is_abort(symbol) => Trap::Abort,
+                _ => continue,
+            };
+            tracer.set(emulator, symbol.span.start, trap)?;
+        }
+        // A call through a null pointer would run the vector table.
+        if firmware
+            .symbols
+            .at(Address::NULL)
+            .is_none_or(|symbol| symbol.kind != SymbolKind::Function)
+        {
+            tracer.set(emulator, Address::NULL, Trap::Abort)?;
+        }
+        Ok(tracer)
+    }
+
+    fn set(&mut self, emulator: &mut Emulator<'_>, address: Address, trap: Trap) -> Result<()> {
+        if let std::collections::btree_map::Entry::Vacant(entry) = self.traps.entry(address) {
+            entry.insert(trap);
+            emulator.core.set_breakpoint(address)?;
+        }
+        Ok(())
+    }
+
+    pub fn follow_allocator(
+        &mut self,
+        emulator: &mut Emulator<'_>,
+        firmware: &Firmware,
+    ) -> Result<()> {
+        for call in allocator_calls(firmware) {
+            let trap = Trap::Allocator {
+                pool: call.pool,
+                size_argument: call.size_argument,
+                depth: call.depth,
+            };
+            self.set(emulator, call.entry, trap)?;
+        }
+        Ok(())
+    }
+
+    /// Counts the requests from here on to the interpreter that `known` shows after allocation.
+    pub fn follow_ops(&mut self, emulator: &mut Emulator<'_>, known: &Interpreter) -> Result<()> {
+        let Some(target) = &known.target else {
+            return Ok(());
+        };
+        let nodes = known
+            .model
+            .ops()
+            .filter_map(|(op, _)| Some((op, target.node(op)?.clone())));
+        (self.interpreter, self.nodes) = (target.object.start, nodes.collect());
+        self.place = Some((Stage::Tables, None));
+        let kernels: Vec<_> = self
+            .nodes
+            .iter()
+            .filter_map(|(_, node)| node.registration)
+            .collect();
+        let traps = kernels
+            .iter()
+            .flat_map(|kernel| [(kernel.prepare, Trap::Prepare), (kernel.init, Trap::Init)]);
+        for (address, trap) in traps.filter(|(address, _)| !address.is_null()) {
+            self.set(emulator, address, trap)?;
+        }
+        Ok(())
+    }
+
+    pub fn note_reserved(&mut self, bytes: u32) {
+        self.reserved.push(bytes);
+    }
+
+    pub fn hit(&mut self, emulator: &mut Emulator<'_>, pc: Address) -> Result<Action> {
+        let depth = std::mem::take(&mut self.last_depth);
+        match self.traps.get(&pc).copied() {
+            None | Some(Trap::Abort) => return Ok(Action::Abort),
+            Some(Trap::Print(style)) => {
+                if self.log.len() < MAX_MESSAGES {
+                    self.log.extend(
+                        Some(printf::message(emulator, style)?).filter(|line| !line.is_empty()),
+                    );
+                }
+                return Ok(Action::Return);
+            }
+            Some(Trap::Allocator {
+                pool,
+                size_argument,
+                depth: now,
+            }) => {
+                let (bytes, alignment) = (
+                    emulator.argument(size_argument)?,
+                    emulator.argument(size_argument + 1)?,
+                );
+                self.last_depth = now;
+                // A wrapper has been caught for this same call.
+                let repeats = depth > now
+                    && self
+                        .requests
+                        .last()
+                        .is_some_and(|last| (last.pool, last.bytes) == (pool, bytes.into()));
+                if !repeats {
+                    self.request(pool, bytes.into(), alignment.into())?;
+                }
+            }
+            Some(Trap::Init) => self.enter_init(pc, emulator.argument(1)?.into()),
+            Some(Trap::Prepare) => self.enter_prepare(emulator)?,
+            Some(Trap::PrepareReturn) => self.leave_prepare(emulator.argument(0)?),
+        }
+        Ok(Action::Continue)
+    }
+
+    fn request(&mut self, pool: Pool, bytes: u64, alignment: u64) -> Result<()> {
+        if self.requests.len() == MAX_REQUESTS {
+            return Err(Obstacle(
+                "the firmware calls its allocator without end".into(),
+            ));
+        }
+        let (stage, op) = self.place.unwrap_or((Stage::Constructor, None));
+        let owner = op.filter(|_| pool == Pool::Tail).map(Owner::OpData);
+        self.requests.push(Request {
+            pool,
+            bytes,
+            alignment,
+            stage,
+            op,
+            interpreter: self.interpreter,
+            owner,
+        });
+        Ok(())
+    }
+
+    /// Init is not told its node, but ops come in order. One Init may also call another.
+    fn enter_init(&mut self, function: Address, options: Address) {
+        let Some((Stage::Tables | Stage::Init, current)) = self.place else {
+            return;
+        };
+        let later = &self.nodes[self.nodes.partition_point(|(op, _)| Some(*op) <= current)..];
+        let next = later.iter().find(|(_, node)| {
+            node.registration
+                .is_some_and(|kernel| !kernel.init.is_null())
+        });
+        let is_called = |node: &Node| {
+            node.registration
+                .is_some_and(|kernel| kernel.init == function)
+                && (node.builtin_data.is_null() || node.builtin_data == options)
+        };
+        if let Some((op, _)) = next.filter(|(_, node)| is_called(node)) {
+            self.place = Some((Stage::Init, Some(*op)));
+        }
+    }
+
+    fn enter_prepare(&mut self, emulator: &mut Emulator<'_>) -> Result<()> {
+        let address = Address::from(emulator.argument(1)?);
+        let op = self
+            .nodes
+            .iter()
+            .find(|(_, node)| node.address == address)
+            .map(|(op, _)| *op);
+        if op.is_some() && self.place != Some((Stage::Prepare, op)) {
+            self.place = Some((Stage::Prepare, op));
+            let caller = emulator.return_address()?;
+            self.set(emulator, caller, Trap::PrepareReturn)?;
+        }
+        Ok(())
+    }
+
+    fn leave_prepare(&mut self, status: u32) {
+        let Some((Stage::Prepare, op)) = self.place else {
+            return;
+        };
+        let has_prepare = |node: &Node| {
+            node.registration
+                .is_some_and(|kernel| !kernel.prepare.is_null())
+        };
+        let last = self
+            .nodes
+            .iter()
+            .rfind(|(_, node)| has_prepare(node))
+            .map(|(op, _)| *op);
+        if status & 0xff != 0 {
+            self.rejected = op;
+        } else if op == last {
+            self.place = Some((Stage::Planning, None));
+        }
+    }
+}

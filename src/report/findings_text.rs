@@ -1,0 +1,208 @@
+//! A diagnosis as text.
+
+use std::cmp::Reverse;
+
+use arenaprobe_runtime::diagnosis::tail::TailMap;
+use arenaprobe_runtime::diagnosis::{
+    Assessment, Code, Diagnosis, Finding, Severity, Usage, op_label,
+};
+use arenaprobe_runtime::model::Model;
+use arenaprobe_runtime::text::{counted, grouped};
+use unicode_width::UnicodeWidthStr;
+
+use super::columns::Columns;
+use crate::source::Opened;
+
+const WIDTH: usize = 80;
+const BAR_CELLS: u64 = 72;
+const OPS_LISTED: usize = 8;
+
+pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
+    let mut sections: Vec<String> = diagnosis
+        .findings
+        .iter()
+        .map(|one| finding(one, diagnosis))
+        .collect();
+    if diagnosis.count(Severity::Error) + diagnosis.count(Severity::Warning) == 0 {
+        let has_target = opened.snapshot.targets().next().is_some();
+        let verdict = if has_target {
+            "Nothing is wrong."
+        } else {
+            "Nothing is wrong in these files. With a dump or a target, much more is checked."
+        };
+        sections.insert(0, format!("{verdict}\n"));
+    }
+    for (index, assessment) in diagnosis.interpreters.iter().enumerate() {
+        let model = opened
+            .snapshot
+            .interpreters
+            .get(index)
+            .map(|one| &*one.model);
+        let whose = if diagnosis.interpreters.len() > 1 {
+            format!(" of interpreter {index}")
+        } else {
+            String::new()
+        };
+        let mut own = diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.interpreter == Some(index));
+        if !own.any(|finding| {
+            matches!(
+                finding.code,
+                Code::ArenaTooSmall | Code::AbsurdSize | Code::LoggedUsage
+            )
+        }) {
+            sections.extend(minimum(assessment, model, &whose));
+        }
+        let shown = assessment
+            .tail
+            .as_ref()
+            .filter(|tail| tail.traced || assessment.failure.is_none());
+        sections.extend(shown.map(|map| tail(map, model, &whose)));
+    }
+    sections.extend(
+        opened
+            .snapshot
+            .notes
+            .iter()
+            .map(|note| wrapped(note, "", "")),
+    );
+    sections.join("\n")
+}
+
+fn finding(finding: &Finding, diagnosis: &Diagnosis) -> String {
+    let mut heading = format!("{}: {}", finding.severity.name(), finding.code.name());
+    if let Some(index) = finding
+        .interpreter
+        .filter(|_| diagnosis.interpreters.len() > 1)
+    {
+        heading += &format!(", interpreter {index}");
+    }
+    if let Some(relation) = finding.relation() {
+        heading += &format!(" ({relation})");
+    }
+    let mut text = heading + "\n" + &wrapped(&finding.summary, "  ", "  ");
+    text.extend(
+        diagnosis
+            .moment_of(finding)
+            .map(|(usage, missing)| picture(usage, missing)),
+    );
+    text.extend(
+        finding
+            .evidence
+            .iter()
+            .map(|line| wrapped(line, "  - ", "    ")),
+    );
+    text += &wrapped(&finding.fix, "  Fix: ", "       ");
+    text.extend(
+        finding
+            .code_lines
+            .iter()
+            .map(|line| format!("\n      {line}")),
+    );
+    if finding.code_lines.is_empty() {
+        text
+    } else {
+        text + "\n"
+    }
+}
+
+/// The arena as a bar, in which no part that has bytes is too small to see.
+fn picture(usage: Usage, missing: Option<u64>) -> String {
+    let parts = [
+        ("head", '#', usage.head),
+        ("temporary", '~', usage.temp),
+        ("free", '.', usage.free()),
+        ("tail", '=', usage.tail),
+    ];
+    let parts: Vec<_> = parts
+        .into_iter()
+        .filter(|(_, _, bytes)| *bytes > 0)
+        .collect();
+    let total: u64 = parts.iter().map(|(_, _, bytes)| bytes).sum();
+    let cells = |bytes: u64| 1 + (bytes * (BAR_CELLS - parts.len() as u64) / total) as usize;
+    let bar: String = parts
+        .iter()
+        .map(|(_, glyph, bytes)| glyph.to_string().repeat(cells(*bytes)))
+        .collect();
+    let mut legend: Vec<String> = parts
+        .iter()
+        .map(|(name, glyph, bytes)| format!("{glyph} {name} {}", grouped(*bytes)))
+        .collect();
+    legend.extend(missing.map(|missing| format!("(short by {})", grouped(missing))));
+    format!("\n    [{bar}]\n     {}\n\n", legend.join("   "))
+}
+
+fn minimum(assessment: &Assessment, model: Option<&Model>, whose: &str) -> Option<String> {
+    let minimum = assessment.minimum.as_ref()?;
+    let mut sentences = vec![minimum.how_known()];
+    sentences.extend(
+        minimum
+            .set_by
+            .map(|peak| format!("It is set by {}.", peak.describe(model))),
+    );
+    sentences.extend(
+        assessment
+            .replay_problem
+            .as_ref()
+            .map(|why| format!("Replay was not possible: {why}.")),
+    );
+    Some(format!(
+        "Minimum arena{whose}: {}\n{}",
+        minimum.figure(),
+        wrapped(&sentences.join(" "), "  ", "  ")
+    ))
+}
+
+fn tail(tail: &TailMap, model: Option<&Model>, whose: &str) -> String {
+    let mut owners = Columns::new(["owner", ">bytes"]);
+    for (owner, bytes) in tail.by_owner() {
+        owners.row([owner.to_owned(), grouped(bytes)]);
+    }
+    let mut shares: Vec<_> = tail.by_op().into_iter().collect();
+    shares.sort_by_key(|(_, share)| Reverse(share.options + share.data));
+    let mut ops = Columns::new(["largest ops", ">options", ">data"]);
+    for (op, share) in shares.iter().take(OPS_LISTED) {
+        ops.row([
+            op_label(model, *op),
+            grouped(share.options),
+            grouped(share.data),
+        ]);
+    }
+    let mut categories = Columns::new([
+        "as RecordingMicroAllocator counts it",
+        ">requested",
+        ">used",
+    ]);
+    for category in tail.recorded_categories() {
+        categories.row([
+            category.name.to_owned(),
+            grouped(category.requested),
+            grouped(category.used),
+        ]);
+    }
+    let tables = [owners, ops, categories].map(|table| table.render());
+    let tables: Vec<String> = tables
+        .into_iter()
+        .filter(|table| !table.trim().is_empty())
+        .collect();
+    format!(
+        "Tail{whose}: {}\n{}{}",
+        counted(tail.bytes(), "byte"),
+        wrapped(tail.how_known(), "  ", "  "),
+        tables.join("\n")
+    )
+}
+
+fn wrapped(text: &str, first: &str, rest: &str) -> String {
+    let mut lines = vec![first.to_owned()];
+    for (position, word) in text.split(' ').enumerate() {
+        match lines.last_mut() {
+            Some(line) if position == 0 => line.push_str(word),
+            Some(line) if line.width() + 1 + word.width() <= WIDTH => line.extend([" ", word]),
+            _ => lines.push(format!("{rest}{word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}
