@@ -44,7 +44,11 @@ pub fn run() -> ExitCode {
 
 fn install_hooks(verbose: u8) -> color_eyre::Result<()> {
     let (panic_hook, _) = color_eyre::config::HookBuilder::new().into_hooks();
-    panic_hook.install();
+    let report = panic_hook.into_panic_hook();
+    std::panic::set_hook(Box::new(move |panic| match std::thread::current().name() {
+        Some(target::PROBE_THREAD) => tracing::debug!("{panic}"),
+        _ => report(panic),
+    }));
     color_eyre::eyre::set_hook(Box::new(|_| Box::new(PlainChain)))?;
     if verbose > 0 {
         output::log_to_stderr(verbose);

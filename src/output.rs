@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
 use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// Writes to standard output. A reader that has left, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -106,14 +108,23 @@ impl OutputFile {
     }
 }
 
+/// probe-rs logs every transfer at its debug level, so that needs a second `-v`.
 pub fn log_to_stderr(verbose: u8) {
-    let level = if verbose > 1 {
-        Level::TRACE
-    } else {
-        Level::DEBUG
+    let (ours, others) = match verbose {
+        1 => (Level::DEBUG, Level::WARN),
+        _ => (Level::TRACE, Level::DEBUG),
     };
-    tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_writer(std::io::stderr)
+    let levels = Targets::new()
+        .with_target("arenaprobe", ours)
+        .with_default(others);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(levels)
         .init();
+    tracing::debug!(
+        "arenaprobe {} on {}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::consts::OS
+    );
 }

@@ -1,11 +1,17 @@
 //! End-to-end tests of the built binary. They share one executable, which saves linking time.
 
+mod attached;
 mod cross_check;
+mod driven;
 mod dumps;
+mod guard;
+mod hazards;
+mod link_faults;
 mod matrix;
 mod pairing;
 mod patched;
 mod random_graphs;
 mod routes;
 mod stale_ram;
+mod stepping;
 mod support;
