@@ -47,6 +47,8 @@ enum Command {
     Record(commands::record::Args),
     /// Save the present state as a recording, without stepping
     Dump(commands::dump::Args),
+    /// Write a smaller memory plan into a copy of the model
+    Optimize(commands::optimize::Args),
     /// Write tensors' values as .npy or .npz
     Export(commands::export::Args),
     /// Compare two recordings, two models, or a recording with reference tensors
@@ -68,6 +70,7 @@ impl Cli {
             Some(Command::Record(args)) => commands::record::run(&args),
             Some(Command::Dump(args)) => commands::dump::run(&args),
             Some(Command::Report(args)) => commands::report::run(&args),
+            Some(Command::Optimize(args)) => commands::optimize::run(&args),
             Some(Command::Export(args)) => commands::export::run(&args),
             Some(Command::Diff(args)) => commands::diff::run(&args),
             Some(Command::Demo(args)) => commands::demo::run(&args),

@@ -14,6 +14,7 @@ pub mod recording;
 pub mod replay;
 pub mod report;
 pub mod session;
+pub mod sizes;
 pub mod source;
 pub mod target;
 pub mod tui;

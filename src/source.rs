@@ -11,6 +11,7 @@ use arenaprobe_runtime::ids::Address;
 use arenaprobe_runtime::inspect::{Clues, InspectError, absent_from_dump, inspect};
 use arenaprobe_runtime::kernels::{Cpu, KernelSet, Library};
 use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
+use arenaprobe_runtime::placement::Bank;
 use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
 use arenaprobe_runtime::values::Values;
 use bytes::Bytes;
@@ -20,6 +21,7 @@ use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
 use crate::inputs::{Inputs, parse_address};
 use crate::recording;
 use crate::session::{Extent, headless};
+use crate::sizes::{self, Region};
 use crate::target::TargetArgs;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -43,6 +45,10 @@ pub struct SourceArgs {
     /// The core that CMSIS-NN is built for, as for -mcpu [default: the ELF's, or else cortex-m4]
     #[arg(long, value_name = "CORE")]
     pub cpu: Option<Cpu>,
+
+    /// A memory of the board, such as PSRAM=0x90000000:8M, for advice on placement
+    #[arg(long, value_name = "NAME=ADDRESS:SIZE", value_parser = sizes::region)]
+    pub region: Vec<Region>,
 
     #[command(flatten)]
     pub target: TargetArgs,
@@ -121,6 +127,8 @@ impl SourceArgs {
             let recorded = std::mem::replace(&mut opened.memory, elf.constant_memory());
             opened.memory.extend(&recorded);
         }
+        let named = self.banks(opened.clues.firmware.as_deref());
+        opened.clues.banks.splice(..0, named);
         Ok(Opened {
             description: format!("{} (from {})", inputs.names(), opened.description),
             paths: inputs.paths.clone(),
@@ -155,9 +163,16 @@ impl SourceArgs {
                 cpu: self.cpu.unwrap_or(detected.cpu),
                 ..detected
             },
+            banks: self.banks(firmware.as_deref()),
             firmware,
             ..Clues::default()
         })
+    }
+
+    fn banks(&self, firmware: Option<&Firmware>) -> Vec<Bank> {
+        let architecture = firmware.map(|firmware| firmware.architecture);
+        let bank = |region: &Region| Bank::named(&region.name, region.span, architecture);
+        self.region.iter().map(bank).collect()
     }
 
     /// Dumps, or with none the models alone.

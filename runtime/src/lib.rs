@@ -17,6 +17,7 @@ pub mod memory;
 pub mod model;
 pub mod occupancy;
 pub mod optimize;
+pub mod placement;
 pub mod plan;
 pub mod registers;
 pub mod snapshot;

@@ -21,6 +21,12 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// `part` of `whole` as `25%`, rounded to the nearest.
+pub fn percent(part: u64, whole: u64) -> String {
+    let whole = u128::from(whole.max(1));
+    format!("{}%", (u128::from(part) * 100 + whole / 2) / whole)
+}
+
 /// Text from a model, an ELF or a log, with whatever would steer a terminal written as an escape.
 /// Readers call this once, where the text enters, so that no view has to.
 pub fn printable(bytes: &[u8]) -> String {

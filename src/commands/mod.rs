@@ -5,6 +5,7 @@ pub mod diagnose;
 pub mod diff;
 pub mod dump;
 pub mod export;
+pub mod optimize;
 pub mod record;
 pub mod report;
 pub mod shell;

@@ -3,6 +3,7 @@
 use arenaprobe_runtime::guard::Violation;
 use arenaprobe_runtime::ids::{Address, OpId, Span};
 use arenaprobe_runtime::kernels::KernelSet;
+use arenaprobe_runtime::placement::Bank;
 use arenaprobe_runtime::plan::ScratchRequest;
 use arenaprobe_runtime::registers::Registers;
 use arenaprobe_runtime::snapshot::FoundBy;
@@ -35,6 +36,8 @@ pub struct Manifest {
     pub read_while_running: bool,
     pub elf_may_differ: bool,
     pub kernels: KernelSet,
+    #[serde(default)]
+    pub memories: Vec<Bank>,
     pub notes: Vec<String>,
 }
 

@@ -21,6 +21,9 @@ use zip::ZipArchive;
 use super::format::{self, Manifest};
 use crate::source::Opened;
 
+/// Far more than any chip has.
+const MAX_MEMORIES: usize = 256;
+
 /// All entries together, unpacked. A history keeps 256 MiB at most.
 const MOST_BYTES: u64 = 768 << 20;
 const MOST_MANIFEST_BYTES: u64 = 32 << 20;
@@ -121,6 +124,11 @@ impl Archive {
             };
             Some((interpreter.address, (scratch.requests.clone(), certainty)))
         });
+        let mut banks = manifest.memories.clone();
+        banks.truncate(MAX_MEMORIES);
+        for bank in &mut banks {
+            bank.name = printable(bank.name.as_bytes());
+        }
         Ok(Clues {
             firmware: firmware.map(Arc::new),
             elf_may_differ: manifest.elf_may_differ,
@@ -133,6 +141,7 @@ impl Archive {
             registers: manifest.registers.clone(),
             scratch: scratch.collect(),
             kernels: manifest.kernels,
+            banks,
             ..Clues::default()
         })
     }

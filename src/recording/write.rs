@@ -133,6 +133,7 @@ fn manifest(opened: &Opened, memory: &MemoryImage, models: usize) -> format::Man
         read_while_running: snapshot.read_while_running,
         elf_may_differ: opened.clues.elf_may_differ,
         kernels: opened.clues.kernels,
+        memories: opened.clues.banks.clone(),
         notes: snapshot.notes.clone(),
     }
 }

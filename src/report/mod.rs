@@ -1,9 +1,13 @@
 //! The facts of the screen, for people and for programs.
 
+pub mod budget;
 pub mod columns;
 pub mod findings_json;
 pub mod findings_text;
+pub mod fitting;
 pub mod json;
+pub mod optimized;
+pub mod svg;
 pub mod text;
 
 use arenaprobe_runtime::snapshot::{Certainty, Interpreter};

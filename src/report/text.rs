@@ -14,13 +14,18 @@ use crate::source::Opened;
 /// More of one kind than this are counted and not listed.
 const MAX_LISTED: usize = 8;
 
-/// The sections for one interpreter.
-pub fn interpreter(interpreter: &Interpreter, opened: &Opened) -> String {
-    let occupancy = Occupancy::new(interpreter);
+/// The sections for one interpreter, with `more` ahead of the summary.
+pub fn interpreter(
+    interpreter: &Interpreter,
+    occupancy: &Occupancy,
+    opened: &Opened,
+    more: String,
+) -> String {
     let sections = [
         section("Tensors", buffer_table(interpreter)),
-        section("Ops", op_table(interpreter, &occupancy)),
-        section("Summary", summary(interpreter, &occupancy, opened)),
+        section("Ops", op_table(interpreter, occupancy)),
+        more,
+        section("Summary", summary(interpreter, occupancy, opened)),
     ];
     sections.concat()
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use arenaprobe_runtime::ids::{Address, Span};
 use arenaprobe_runtime::inspect::{self, Clues};
 use arenaprobe_runtime::memory::CachedMemory;
+use arenaprobe_runtime::placement::Kind;
 use arenaprobe_runtime::registers::Architecture;
 use arenaprobe_runtime::snapshot::{Certainty, FoundBy};
 
@@ -59,8 +60,13 @@ impl Debugger {
             .firmware
             .iter()
             .flat_map(|firmware| ram::heap_and_stack(firmware));
+        seed.clues.banks.extend_from_slice(&attached.banks);
+        let internal = attached
+            .banks
+            .iter()
+            .filter(|bank| bank.kind == Kind::InternalRam);
         let all = named
-            .chain(attached.ram.iter().copied())
+            .chain(internal.map(|bank| bank.span))
             .chain(args.ram.iter().copied());
         seed.clues.searchable = Span::merge(all.chain(seed.clues.searchable.clone()), 0);
         seed.clues.elf_may_differ = false;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use arenaprobe_runtime::ids::Span;
+use arenaprobe_runtime::placement::Bank;
 use arenaprobe_runtime::registers::Architecture;
 use probe_rs::probe::{DebugProbeSelector, WireProtocol};
 
@@ -73,7 +74,7 @@ pub struct TargetArgs {
     pub core: Option<usize>,
 }
 
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     const LONGEST: f64 = 1e7;
     let seconds = text.parse().ok().filter(|s| *s > 0.0 && *s <= LONGEST);
     seconds
@@ -96,8 +97,9 @@ pub struct Attached {
     /// As in "STM32F746NG through probe-rs".
     pub description: String,
     pub chip: Option<String>,
-    /// The chip's internal RAM, which is safe to read.
-    pub ram: Vec<Span>,
+    /// The chip's memory map. Only its internal RAM is safe to read unasked: external RAM that
+    /// the firmware has not clocked yet can hang the bus.
+    pub banks: Vec<Bank>,
     pub found_running: bool,
     /// Attaching has reset it.
     pub was_reset: bool,
@@ -119,7 +121,7 @@ impl TargetArgs {
             target: Box::new(target),
             description: format!("GDB server at {address}"),
             chip: None,
-            ram: Vec::new(),
+            banks: Vec::new(),
             was_reset: false,
         })
     }

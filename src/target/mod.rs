@@ -11,7 +11,7 @@ use arenaprobe_runtime::ids::{Address, Span};
 use arenaprobe_runtime::memory::{Memory, MemoryError};
 use arenaprobe_runtime::registers::{Architecture, Registers};
 
-pub use args::{Attached, TargetArgs};
+pub use args::{Attached, TargetArgs, seconds};
 
 /// A panic on the thread of this name is reported as a lost link.
 pub const PROBE_THREAD: &str = "probe-rs";

@@ -10,6 +10,7 @@ pub mod diff;
 pub mod draw;
 pub mod map;
 pub mod ops;
+pub mod plan;
 pub mod scene;
 pub mod table;
 pub mod tensors;

@@ -36,6 +36,7 @@ use crate::layout::names::ALLOCATOR;
 use crate::layout::{self, Layouts};
 use crate::memory::CachedMemory;
 use crate::model::Model;
+use crate::placement::Bank;
 use crate::plan::ScratchRequest;
 use crate::registers::Registers;
 use crate::snapshot::{Certainty, FoundBy, Snapshot, WithoutModel};
@@ -66,6 +67,8 @@ pub struct Clues {
     pub replays: Vec<Replay>,
     /// The request that does not fit, when the target was stopped just before it.
     pub caught: Option<Refusal>,
+    /// The memories that the user names, then those of the chip.
+    pub banks: Vec<Bank>,
 }
 
 /// Reads every interpreter. Afterwards `memory` holds all that is needed to do so again.

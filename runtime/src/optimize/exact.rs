@@ -58,7 +58,7 @@ fn ranks(demands: &[Demand], loads: &[u64], attempt: u64) -> Vec<usize> {
     let mut order: Vec<usize> = (0..demands.len()).collect();
     order.sort_by_cached_key(|&index| {
         let Demand { bytes, time, .. } = demands[index];
-        let span = (time.last - time.first + 1) as u64;
+        let span = demands[index].span();
         let area = span.saturating_mul(bytes);
         let crowding = loads[time.first..=time.last]
             .iter()

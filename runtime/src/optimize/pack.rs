@@ -20,6 +20,14 @@ const ROUNDS_PER_RESTART: u64 = 1024;
 /// How often the exhaustive search is asked, at the end, for anything lower than the best.
 const DESCENTS: u64 = 8;
 
+/// The orders to try first, each by a falling key: from the start, from the end, by span, by area.
+const STARTS: [fn(&Demand) -> [u64; 2]; 4] = [
+    |d| [u64::MAX - d.time.first as u64, d.span()],
+    |d| [d.time.last as u64, d.span()],
+    |d| [d.span(), d.bytes],
+    |d| [d.span().saturating_mul(d.bytes), 0],
+];
+
 #[derive(Clone, Debug)]
 pub struct Packing {
     pub offsets: Vec<u64>,
@@ -95,14 +103,7 @@ impl Search<'_> {
 
     fn try_starts(&mut self, neighbours: Option<&Neighbours>, effort: &Effort) {
         let demands = self.demands;
-        let span = |d: &Demand| (d.time.last - d.time.first + 1) as u64;
-        let keys: [&dyn Fn(&Demand) -> (u64, u64); 4] = [
-            &|d| (u64::MAX - d.time.first as u64, span(d)),
-            &|d| (d.time.last as u64, span(d)),
-            &|d| (span(d), d.bytes),
-            &|d| (span(d).saturating_mul(d.bytes), 0),
-        ];
-        for key in keys {
+        for key in STARTS {
             if self.is_done() || effort.is_stopped() {
                 return;
             }

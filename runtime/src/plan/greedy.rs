@@ -15,6 +15,13 @@ pub struct Demand {
     pub fixed: Option<u64>,
 }
 
+impl Demand {
+    /// The number of times at which it is live.
+    pub fn span(&self) -> u64 {
+        (self.time.last + 1).saturating_sub(self.time.first) as u64
+    }
+}
+
 /// Which of two equally large buffers is placed first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ties {

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use arenaprobe_runtime::ids::{Address, Span};
 use arenaprobe_runtime::memory::MemoryError;
+use arenaprobe_runtime::placement::{Bank, Kind};
+use arenaprobe_runtime::text::printable;
 use probe_rs::config::MemoryRegion;
 use probe_rs::{Core, MemoryInterface};
 
@@ -24,11 +26,11 @@ pub use open::registry;
 pub fn attach(args: TargetArgs) -> Result<Attached> {
     let was_reset = args.connect_under_reset;
     let link = Link::open(move || open::session(&args))?;
-    let (chip, core_type, ram) = link.call(|core| {
-        let ram = core.memory_regions().filter_map(internal_ram).collect();
-        Ok((core.target().name.clone(), core.core_type(), ram))
+    let (chip, core_type, banks) = link.call(|core| {
+        let banks = core.memory_regions().filter_map(bank).collect();
+        Ok((core.target().name.clone(), core.core_type(), banks))
     })?;
-    tracing::debug!(chip, ?core_type, ?ram, "attached");
+    tracing::debug!(chip, ?core_type, ?banks, "attached");
     let target: Box<dyn Target> = if core_type.is_cortex_m() {
         Box::new(CortexM::new(link, core_type)?)
     } else {
@@ -39,20 +41,30 @@ pub fn attach(args: TargetArgs) -> Result<Attached> {
         target,
         description: format!("{chip} through probe-rs"),
         chip: Some(chip),
-        ram,
+        banks,
         was_reset,
     })
 }
 
-/// Reading external RAM before the firmware has clocked it can hang the bus.
-fn internal_ram(region: &MemoryRegion) -> Option<Span> {
-    const ARM_EXTERNAL: std::ops::Range<u64> = 0x6000_0000..0xe000_0000;
-    const EXTERNAL_NAMES: [&str; 5] = ["ext", "psram", "sdram", "spi", "hyper"];
-    let ram = region.as_ram_region().filter(|ram| !ram.is_alias)?;
-    let name = ram.name.as_deref().unwrap_or_default().to_lowercase();
-    let external = ARM_EXTERNAL.contains(&ram.range.start)
-        || EXTERNAL_NAMES.iter().any(|part| name.contains(part));
-    (!external).then(|| Span::between(Address(ram.range.start), Address(ram.range.end)))
+fn bank(region: &MemoryRegion) -> Option<Bank> {
+    let range = region.address_range();
+    let span = Span::between(Address(range.start), Address(range.end));
+    let (name, kind) = match region {
+        MemoryRegion::Ram(ram) if !ram.is_alias => {
+            let name = ram.name.as_deref().unwrap_or("RAM");
+            (name, Kind::of_ram(name, span, true))
+        }
+        MemoryRegion::Nvm(nvm) if !nvm.is_alias => {
+            (nvm.name.as_deref().unwrap_or("flash"), Kind::Flash)
+        }
+        _ => return None,
+    };
+    Some(Bank {
+        name: printable(name.as_bytes()),
+        kind,
+        span,
+        is_sized: true,
+    })
 }
 
 /// Asks until there is an answer: at once at first, as most ops are short, and then less often.

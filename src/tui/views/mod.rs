@@ -2,6 +2,7 @@
 
 pub mod map;
 pub mod ops;
+pub mod plan;
 pub mod tensors;
 pub mod values;
 
@@ -23,6 +24,7 @@ pub enum View {
     Ops,
     Tensors,
     Values,
+    Plan,
 }
 
 /// What each view remembers. It starts afresh with each interpreter that is shown.
@@ -32,6 +34,7 @@ pub struct Panels {
     pub ops: ops::Panel,
     pub tensors: tensors::Panel,
     pub values: values::Panel,
+    pub plan: plan::Panel,
 }
 
 /// The keys whose meaning is up to the view.
@@ -61,7 +64,13 @@ impl Move {
 }
 
 impl View {
-    pub const ALL: &[Self] = &[Self::Map, Self::Ops, Self::Tensors, Self::Values];
+    pub const ALL: &[Self] = &[
+        Self::Map,
+        Self::Ops,
+        Self::Tensors,
+        Self::Values,
+        Self::Plan,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -69,6 +78,7 @@ impl View {
             Self::Ops => "Ops",
             Self::Tensors => "Tensors",
             Self::Values => "Values",
+            Self::Plan => "Plan",
         }
     }
 
@@ -92,6 +102,7 @@ impl View {
             (Self::Ops, Some(scene)) => ops::draw(app, scene, &mut panels.ops, area, buf),
             (Self::Tensors, Some(scene)) => tensors::draw(scene, &mut panels.tensors, area, buf),
             (Self::Values, Some(scene)) => values::draw(app, scene, &mut panels.values, area, buf),
+            (Self::Plan, Some(scene)) => plan::draw(app, scene, &mut panels.plan, area, buf),
             (_, None) => {}
         }
     }
@@ -108,6 +119,7 @@ impl App {
             View::Ops => ops::navigate(self, step),
             View::Tensors => tensors::navigate(self, step),
             View::Values => values::navigate(self, step),
+            View::Plan => plan::navigate(self, step),
         }
     }
 

@@ -1,0 +1,64 @@
+//! `report --budget`: the arena's need against a limit.
+
+use arenaprobe_runtime::diagnosis::Minimum;
+use arenaprobe_runtime::model::Model;
+use arenaprobe_runtime::text::grouped;
+use serde_json::{Value, json};
+
+use super::columns::Columns;
+use super::text::section;
+
+pub struct Budget {
+    bytes: u64,
+    need: Minimum,
+    counted: String,
+}
+
+impl Budget {
+    pub fn new(bytes: u64, need: Minimum, model: &Model) -> Self {
+        let mut counted = "the smallest arena with which AllocateTensors() succeeds".to_owned();
+        if let Some(peak) = need.set_by {
+            counted += &format!(", set by {}", peak.describe(Some(model)));
+        }
+        Self {
+            bytes,
+            need,
+            counted,
+        }
+    }
+
+    pub fn is_exceeded(&self) -> bool {
+        self.need.bytes > self.bytes
+    }
+
+    pub fn text(&self) -> String {
+        let (limit, gap) = (
+            grouped(self.bytes),
+            grouped(self.need.bytes.abs_diff(self.bytes)),
+        );
+        let verdict = match (self.is_exceeded(), self.need.is_exact()) {
+            (true, true) => format!("EXCEEDED: {gap} over the budget of {limit}"),
+            (true, false) => format!("EXCEEDED: at least {gap} over the budget of {limit}"),
+            (false, true) => format!("within the budget of {limit}, with {gap} to spare"),
+            (false, false) => format!(
+                "what is known is {gap} under the budget of {limit}; the whole need may not be"
+            ),
+        };
+        let mut table = Columns::new(["", ""]);
+        table.row(["Need".into(), self.need.figure()]);
+        table.row(["Counted".into(), self.counted.clone()]);
+        table.row([String::new(), self.need.how_known()]);
+        table.row(["Verdict".into(), verdict]);
+        section("Budget", table.render())
+    }
+
+    pub fn json(&self) -> Value {
+        json!({
+            "bytes": self.bytes,
+            "needed_bytes": self.need.bytes,
+            "certainty": if self.need.is_exact() { "exact" } else { "at-least" },
+            "exceeded": self.is_exceeded(),
+            "counted": self.counted,
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Sizes and memory regions on the command line.
+
+use arenaprobe_runtime::ids::Span;
+use arenaprobe_runtime::text::printable;
+
+use crate::inputs::parse_address;
+
+/// Bytes, as `98304`, `0x18000`, `96K`, `96 KiB` or `1.5M`. As in a linker script, K is 1,024.
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
+    const LARGEST: f64 = (1_u64 << 40) as f64;
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let value = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok().map(|n| n as f64),
+        None => with_unit(&text),
+    };
+    let value = value.filter(|value| (1.0..=LARGEST).contains(value));
+    value
+        .map(|value| value as u64)
+        .ok_or("give a size above 0 such as 98304, 96K or 1.5M")
+}
+
+fn with_unit(text: &str) -> Option<f64> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit: u32 = match &text[number.len()..] {
+        // A fraction of a byte is more likely a thousands separator.
+        "" | "b" if !number.contains('.') => 1,
+        "k" | "kb" | "kib" => 1 << 10,
+        "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        _ => return None,
+    };
+    Some(number.trim().parse::<f64>().ok()? * f64::from(unit))
+}
+
+/// Bytes a second, with or without `/s`.
+pub fn rate(text: &str) -> Result<u64, &'static str> {
+    bytes(text.trim_end_matches("/s")).map_err(|_| "give bytes a second, such as 40M")
+}
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub name: String,
+    pub span: Span,
+}
+
+/// `NAME=ADDRESS:SIZE`.
+pub fn region(text: &str) -> Result<Region, &'static str> {
+    const FORM: &str = "write NAME=ADDRESS:SIZE, as in PSRAM=0x90000000:8M";
+    let (name, place) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or(FORM)?;
+    let (address, size) = place.split_once(':').ok_or(FORM)?;
+    let span = Span::new(parse_address(address).ok_or(FORM)?, bytes(size)?);
+    if span.end().0 > 1 << 32 {
+        return Err("it ends beyond the 32-bit address space");
+    }
+    Ok(Region {
+        name: printable(name.as_bytes()),
+        span,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_the_usual_spellings_and_no_ambiguous_ones() {
+        for text in [
+            "98304", "0x18000", "96K", "96 KiB", "96kB", "0.09375M", "98_304",
+        ] {
+            assert_eq!(bytes(text), Ok(98_304), "{text}");
+        }
+        for text in ["", "0", "-1", "96,5K", "98.304", "96X", "K", "inf", "1e99K"] {
+            assert!(bytes(text).is_err(), "{text}");
+        }
+    }
+}

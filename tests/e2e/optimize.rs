@@ -1,0 +1,275 @@
+//! `optimize`, with what it writes run in real firmware.
+
+use std::fs;
+use std::path::PathBuf;
+
+use fixtures::model::{Conv, Graph, Type, bundled, random, samples};
+use fixtures::{Outcome, Run, Scenario, Stop};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::{Arenaprobe, arenaprobe};
+
+/// A model in a file, and a name for its optimised copy.
+struct Files {
+    _folder: TempDir,
+    model: PathBuf,
+    small: PathBuf,
+}
+
+impl Files {
+    fn of(model: &[u8]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let [path, small] = ["model.tflite", "small.tflite"].map(|name| folder.path().join(name));
+        fs::write(&path, model).unwrap();
+        Self {
+            _folder: folder,
+            model: path,
+            small,
+        }
+    }
+
+    fn optimize(&self) -> Arenaprobe {
+        arenaprobe!(
+            "optimize",
+            self.model,
+            "-o",
+            self.small,
+            "--time-limit",
+            "600"
+        )
+    }
+
+    fn written(&self) -> Vec<u8> {
+        fs::read(&self.small).unwrap()
+    }
+}
+
+fn run(model: &[u8], stop: Stop) -> Run {
+    let run = Scenario::new(model).run(stop).unwrap();
+    assert!(
+        matches!(run.outcome, Outcome::Allocated | Outcome::Invoked),
+        "{}",
+        fs::read_to_string(&run.log).unwrap()
+    );
+    run
+}
+
+/// Optimises with the scratch read from a dump, and runs both models. Returns the answer and the
+/// run of the new model.
+fn optimize_and_run(model: &[u8], flags: &[&str]) -> (Value, Run) {
+    let (files, allocated) = (Files::of(model), run(model, Stop::AfterAllocate));
+    let answer = files
+        .optimize()
+        .arg(allocated.ram.argument())
+        .args(flags)
+        .json();
+    let (old, new) = (
+        run(model, Stop::AfterInvoke),
+        run(&files.written(), Stop::AfterInvoke),
+    );
+    let (before, after) = (old.truth.interpreter(), new.truth.interpreter());
+    assert_eq!(answer["before"]["head_bytes"], before.usage.head_bytes);
+    assert_eq!(answer["after"]["head_bytes"], after.usage.head_bytes);
+    assert_eq!(before.outputs(), after.outputs());
+    (answer, new)
+}
+
+fn head(answer: &Value, side: &str) -> u64 {
+    answer[side]["head_bytes"].as_u64().unwrap()
+}
+
+/// Sizes of 3, 2, 2 and 4 KiB in a row. The greedy planner puts both ends at offset 0.
+pub fn badly_planned(element: Type) -> Vec<u8> {
+    let mut graph = Graph::new("main");
+    let mut image = graph.input("image", element, &[1, 16, 16, 12]);
+    for channels in [10, 11, 14] {
+        image = graph.conv(image, Conv::new(channels, 3));
+    }
+    graph.output(image);
+    graph.into_model().bytes()
+}
+
+/// Three branches that each widen and then narrow, written with all the widening first.
+fn badly_ordered() -> Vec<u8> {
+    let mut graph = Graph::new("main");
+    let image = graph.input("image", Type::Int8, &[1, 8, 8, 2]);
+    let wide = [24, 32, 16].map(|channels| graph.conv(image, Conv::new(channels, 3)));
+    let narrow = wide.map(|features| graph.conv(features, Conv::new(2, 3)));
+    let joined = graph.concatenate(&narrow);
+    graph.output(joined);
+    graph.into_model().bytes()
+}
+
+#[test]
+fn the_firmware_takes_the_smaller_plan_and_computes_the_same() {
+    let (answer, _) = optimize_and_run(&badly_planned(Type::Int8), &[]);
+    assert!(head(&answer, "after") < head(&answer, "before"));
+    assert_eq!(answer["after"]["head_bytes"], answer["lower_bound_bytes"]);
+    assert_eq!(answer["optimal"], true);
+}
+
+#[test]
+fn reordering_goes_below_the_bound_of_the_written_order() {
+    let (as_written, _) = optimize_and_run(&badly_ordered(), &[]);
+    let (reordered, _) = optimize_and_run(&badly_ordered(), &["--reorder"]);
+    assert!(head(&reordered, "after") < as_written["lower_bound_bytes"].as_u64().unwrap());
+    assert_eq!(reordered["reorder"]["optimal"], true);
+}
+
+#[test]
+fn random_graphs_with_control_flow_and_scratch_keep_their_outputs() {
+    let (mut shrunk, mut reordered) = (0, 0);
+    for seed in 1000..1030 {
+        println!("seed {seed}");
+        let (answer, _) = optimize_and_run(&random(seed).bytes(), &["--reorder"]);
+        assert!(head(&answer, "after") <= head(&answer, "before"));
+        shrunk += usize::from(answer["changed"] == true);
+        reordered += usize::from(answer["reorder"]["moved_ops"] != 0);
+    }
+    assert!(shrunk >= 10 && reordered >= 5, "{shrunk} {reordered}");
+}
+
+/// The bytes at the first input's address, before Invoke() and after.
+fn input_survives(model: &[u8], input: &[u8]) -> bool {
+    let run = Scenario::new(model)
+        .input(input)
+        .run(Stop::AfterInvoke)
+        .unwrap();
+    let start = (run.truth.interpreter().tensors[0].address - run.ram.address) as usize;
+    fs::read(&run.ram.path).unwrap()[start..].starts_with(input)
+}
+
+#[test]
+fn kept_inputs_survive_even_the_scratch_at_a_stated_cost() {
+    let model = samples::branches();
+    let (free, _) = optimize_and_run(&model, &[]);
+    let (kept, run) = optimize_and_run(&model, &["--keep-inputs"]);
+    assert_eq!(
+        kept["keep_inputs"]["cost_bytes"],
+        head(&kept, "after") - head(&free, "after")
+    );
+    let truth = run.truth.interpreter();
+    assert!(!truth.scratch.is_empty());
+    let input = Vec::from_iter((0..truth.tensors[0].bytes).map(|index| (index * 7) as u8));
+    assert!(!input_survives(&model, &input));
+    assert!(input_survives(&fs::read(&run.model).unwrap(), &input));
+}
+
+#[test]
+fn a_converter_s_model_keeps_every_byte_and_its_alignment() {
+    let mut model = bundled::person_detect().unwrap();
+    model.extend(b"files that follow the flatbuffer");
+    let files = Files::of(&model);
+    files
+        .optimize()
+        .args(["--keep-inputs", "--kernels", "cmsis-nn"])
+        .text();
+    let written = files.written();
+    assert!(written.ends_with(&model) && (written.len() - model.len()).is_multiple_of(16));
+    let outputs = |model| {
+        run(model, Stop::AfterInvoke)
+            .truth
+            .interpreter()
+            .outputs()
+            .to_vec()
+    };
+    assert_eq!(outputs(&model), outputs(&written));
+}
+
+#[test]
+fn the_result_is_the_same_each_time_and_cannot_be_bettered() {
+    let files = Files::of(&badly_ordered());
+    let [first, second] = [(); 2].map(|()| {
+        files.optimize().arg("--reorder").text();
+        files.written()
+    });
+    assert_eq!(first, second);
+    let again = Files::of(&first);
+    assert!(
+        again
+            .optimize()
+            .arg("--reorder")
+            .text()
+            .contains("copied unchanged")
+    );
+    assert_eq!(again.written(), first);
+}
+
+#[test]
+fn an_existing_plan_is_redone_in_place_unless_it_overlaps_on_purpose() {
+    let model = samples::offline_planned();
+    let (answer, _) = optimize_and_run(&model, &[]);
+    assert!(head(&answer, "after") < head(&answer, "before"));
+    assert_eq!(answer["after"]["model_bytes"], model.len());
+
+    let graph = samples::five_tensor_graph();
+    let relu = [graph.ops[0].inputs[0], graph.ops[0].outputs[0]];
+    let in_place = graph
+        .into_model()
+        .offline_plan(&relu.map(|id| (id, 4096)))
+        .bytes();
+    let files = Files::of(&in_place);
+    assert!(
+        files
+            .optimize()
+            .text()
+            .contains("left alone: its offline plan lets T0 and T1 share")
+    );
+    assert_eq!(files.written(), in_place);
+    files
+        .optimize()
+        .arg("--keep-inputs")
+        .refuses("the inputs cannot be kept");
+}
+
+#[test]
+fn a_plan_that_other_kernels_would_outgrow_comes_with_a_warning() {
+    let warned = |seed: &u64| {
+        let files = Files::of(&random(*seed).bytes());
+        files
+            .optimize()
+            .text()
+            .contains("with CMSIS-NN this plan needs")
+    };
+    let seed = (0..100).find(warned).unwrap();
+    let model = random(seed).bytes();
+    let files = Files::of(&model);
+    files.optimize().text();
+    let with_cmsis = |path: &PathBuf| {
+        let report = arenaprobe!("report", path, "--kernels", "cmsis-nn").json();
+        report["interpreters"][0]["arena"]["head_bytes"].as_u64()
+    };
+    assert!(with_cmsis(&files.small) > with_cmsis(&files.model));
+    files.optimize().args(["--kernels", "cmsis-nn"]).text();
+    assert!(with_cmsis(&files.small) <= with_cmsis(&files.model));
+}
+
+#[test]
+fn it_refuses_to_overwrite_its_input_or_to_plan_around_lost_scratch() {
+    let files = Files::of(&badly_planned(Type::Int8));
+    arenaprobe!("optimize", files.model, "-o", files.model).refuses("never overwritten");
+
+    let model = samples::custom_scratch();
+    let (files, invoked) = (Files::of(&model), run(&model, Stop::AfterInvoke));
+    files
+        .optimize()
+        .arg(invoked.ram.argument())
+        .refuses("no longer on the target");
+    assert!(!files.small.exists());
+}
+
+#[test]
+fn the_time_limit_ends_the_search() {
+    let files = Files::of(&badly_ordered());
+    let answer = arenaprobe!(
+        "optimize",
+        files.model,
+        "--reorder",
+        "--time-limit",
+        "0.000001"
+    )
+    .json();
+    assert_eq!(answer["time_limit_reached"], true);
+    assert_eq!(answer["reorder"]["optimal"], false);
+}
