@@ -9,7 +9,7 @@ use fixtures::{ArenaIn, Board, InterpreterIn, RAM_BYTES, Scenario, Stop, Truth};
 use serde_json::Value;
 
 use crate::routes::{assert_reports, by_gdb, by_probe, dumped, under_way};
-use crate::support::{arenaprobe, rows};
+use crate::support::{arenaprobe, assert_reads_as, rows};
 
 const PLACES: [InterpreterIn; 3] = [
     InterpreterIn::Static,
@@ -98,34 +98,77 @@ fn an_earlier_interpreter_of_another_model_is_passed_over() {
     }
 }
 
+/// Nothing may prove an intact leftover dead. It is then listed last, with a note.
+fn puts_the_live_one_first(scenario: &Scenario, earlier: &Truth) {
+    let leftover = format!("{:#010x}", earlier.interpreter().address);
+    on_every_route(scenario, |report, truth| {
+        let (live, others) = rows(&report["interpreters"]).split_first().unwrap();
+        assert_eq!(live["target"]["address"], truth.interpreter().address);
+        assert_reads_as(live, truth.interpreter());
+        let notes = report["notes"].to_string();
+        assert!(others.is_empty() || notes.contains(&leftover), "{notes}");
+    });
+}
+
 #[test]
-fn an_interpreter_of_earlier_firmware_is_passed_over() {
-    let (ram, _) = left_by(&Scenario::named("heap").unwrap());
-    finds_only_the_live_one(&Scenario::named("keyword").unwrap().initial_ram(ram));
+fn an_interpreter_of_earlier_firmware_is_not_taken_for_the_live_one() {
+    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
+    puts_the_live_one_first(
+        &Scenario::named("keyword").unwrap().initial_ram(ram),
+        &earlier,
+    );
 }
 
 #[test]
 fn an_intact_leftover_is_not_taken_for_the_live_one() {
-    let (ram, _) = left_by(&Scenario::named("heap").unwrap());
+    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
     for place in [InterpreterIn::Static, InterpreterIn::Stack] {
-        finds_only_the_live_one(&branches(place).initial_ram(ram.clone()));
+        puts_the_live_one_first(&branches(place).initial_ram(ram.clone()), &earlier);
     }
 }
 
 #[test]
-fn a_leftover_is_doubted_before_this_boot_has_made_its_own() {
+fn a_leftover_is_passed_over_before_this_boot_has_made_its_own() {
+    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
+    let address = format!("{:#010x}", earlier.interpreter().address);
+    let hint = format!("passed over as a leftover; --interpreter {address} reads it");
+    for name in ["heap", "keyword"] {
+        let restarted = Scenario::named(name).unwrap().initial_ram(ram.clone());
+        let (machine, _) = under_way(&restarted.stop(Stop::AtStart));
+        let report = || arenaprobe!("report", machine.elf).args(by_gdb(&machine));
+        report().refuses(&hint);
+        if name == "heap" {
+            let report = report().args(["--interpreter", &address]).json();
+            assert_reads_as(&report["interpreters"][0], earlier.interpreter());
+        }
+    }
+}
+
+#[test]
+fn without_an_elf_such_a_leftover_is_shown_with_a_doubt() {
     let heap = Scenario::named("heap").unwrap();
     let (ram, _) = left_by(&heap);
-    let (machine, _) = under_way(&heap.initial_ram(ram).stop(Stop::AtStart));
-    let report = arenaprobe!("report", machine.elf)
-        .args(by_gdb(&machine))
-        .json();
-    let doubts = |note: &Value| note.as_str().unwrap().contains("earlier boot");
+    let run = heap.initial_ram(ram).run(Stop::AtStart).unwrap();
+    let notes = arenaprobe!("report").args(dumped(&run)).json()["notes"].to_string();
     assert!(
-        rows(&report["notes"]).iter().any(doubts),
-        "{}",
-        report["notes"]
+        notes.contains("may be left from an earlier boot"),
+        "{notes}"
     );
+}
+
+#[test]
+fn a_partial_search_is_named_when_an_array_has_room_for_more_arenas() {
+    for (name, has_room) in [("branches", true), ("global", false)] {
+        let (machine, _) = under_way(&Scenario::named(name).unwrap());
+        let report = arenaprobe!("report", machine.elf)
+            .args(by_gdb(&machine))
+            .json();
+        assert_eq!(
+            report["notes"].to_string().contains("--search-all"),
+            has_room,
+            "{name}"
+        );
+    }
 }
 
 fn faulting(ranges: impl Into<Vec<Range<u32>>>) -> Options {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::leftovers;
 use crate::ids::{Address, Span};
 use crate::layout::MissingField;
 use crate::memory::MemoryError;
@@ -33,6 +34,8 @@ pub struct NotFound {
     pub absent: Vec<Span>,
     /// Arenas that were found without an interpreter.
     pub arenas: Vec<Span>,
+    /// What an earlier boot left of its interpreters.
+    pub passed_over: Vec<Address>,
     pub has_elf: bool,
     pub has_model: bool,
 }
@@ -65,7 +68,10 @@ impl fmt::Display for NotFound {
                 listed(&self.searched)
             )?,
         }
-        if !self.arenas.is_empty() {
+        for address in &self.passed_over {
+            writeln!(f, "{}", leftovers::passed_over_note(*address))?;
+        }
+        if !self.arenas.is_empty() && self.passed_over.is_empty() {
             let next = if self.has_model {
                 "but no tables of the given model; check the model"
             } else {

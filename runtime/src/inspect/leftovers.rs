@@ -21,50 +21,117 @@ enum Liveness {
     Live,
 }
 
-/// Drops an interpreter only for cause: it belongs to other firmware, or a surer one contradicts
-/// it. Each gets a note.
-pub fn remove(
-    found: Vec<Decoded>,
-    haystack: &Haystack,
-    clues: &Clues,
-    notes: &mut Vec<String>,
-) -> Vec<Decoded> {
-    if found.len() < 2 {
-        return found;
+/// The interpreters that a search found, sorted out.
+#[derive(Default)]
+pub struct Sorted {
+    /// By address, with the doubtful ones last.
+    pub kept: Vec<Decoded>,
+    /// Among `kept`: nothing speaks for these, and nothing proves them dead.
+    pub doubtful: Vec<Address>,
+    pub passed_over: Vec<Address>,
+}
+
+impl Sorted {
+    pub fn notes(&self) -> Vec<String> {
+        let doubt = |address| {
+            format!(
+                "Nothing shows that the interpreter at {address} is still in use; it may be left from an earlier boot."
+            )
+        };
+        let passed_over = self.passed_over.iter().copied().map(passed_over_note);
+        passed_over.chain(self.doubtful.iter().map(doubt)).collect()
     }
-    let ranks: Vec<Liveness> = found
-        .iter()
-        .map(|one| liveness(one.target.object, haystack, clues))
-        .collect();
-    let is_leftover = |index: usize| {
-        let one = &found[index];
-        (0..found.len())
-            .filter(|other| *other != index)
-            .any(|other| {
-                let (rival, surer) = (&found[other], ranks[other] > ranks[index]);
-                let foreign = one.matches_elf == Some(false) && rival.matches_elf == Some(true);
-                let twin = same_tables(&one.target, &rival.target)
-                    && (surer || (ranks[other] == ranks[index] && precedes(rival, one)));
-                let doubtful =
-                    ranks[index] <= Liveness::Unreferenced || ranks[other] == Liveness::Live;
-                let broken = one.model.is_err() || !one.target.damage.is_empty();
-                foreign
-                    || twin
-                    || (surer && doubtful && (broken || contend(&one.target, &rival.target)))
-            })
+}
+
+pub fn passed_over_note(address: Address) -> String {
+    format!(
+        "What looks like an interpreter at {address} was passed over as a leftover; --interpreter {address} reads it."
+    )
+}
+
+/// Drops an interpreter only for cause: start-up has cleared its resolver, it belongs to other
+/// firmware, or a surer one contradicts it.
+pub fn sort_out(found: Vec<Decoded>, haystack: &Haystack, clues: &Clues) -> Sorted {
+    if let [only] = &found[..]
+        && !has_lost_kernels(&only.target)
+    {
+        return Sorted {
+            kept: found,
+            ..Sorted::default()
+        };
+    }
+    let rank = |one: Decoded| (liveness(one.target.object, haystack, clues), one);
+    let (outlived, ranked): (Vec<_>, Vec<_>) =
+        found.into_iter().map(rank).partition(|(rank, one)| {
+            *rank != Liveness::Live && has_cleared_resolver(&one.target, clues)
+        });
+    let is_beaten = |index: usize| {
+        let mut rivals = ranked
+            .iter()
+            .enumerate()
+            .filter(|(other, _)| *other != index);
+        rivals.any(|(_, rival)| beats(rival, &ranked[index]))
     };
-    let verdicts: Vec<bool> = (0..found.len()).map(is_leftover).collect();
-    if verdicts.iter().all(|leftover| *leftover) {
-        return found;
+    let mut beaten: Vec<bool> = (0..ranked.len()).map(is_beaten).collect();
+    if !beaten.contains(&false) {
+        beaten.fill(false);
     }
-    let kept = found.into_iter().zip(verdicts).filter_map(|(one, leftover)| {
-        if leftover {
-            let address = one.target.object.start;
-            notes.push(format!("What looks like an interpreter at {address} was passed over as a leftover; --interpreter {address} reads it."));
+    let mut sorted = Sorted::default();
+    sorted
+        .passed_over
+        .extend(outlived.iter().map(|(_, one)| one.target.object.start));
+    let best = ranked.iter().map(|(rank, _)| *rank).max();
+    for ((rank, one), is_beaten) in ranked.into_iter().zip(beaten) {
+        let address = one.target.object.start;
+        if is_beaten {
+            sorted.passed_over.push(address);
+            continue;
         }
-        (!leftover).then_some(one)
+        let is_forgotten = rank <= Liveness::Unreferenced && Some(rank) < best;
+        if is_forgotten || (rank != Liveness::Live && has_lost_kernels(&one.target)) {
+            sorted.doubtful.push(address);
+        }
+        sorted.kept.push(one);
+    }
+    sorted.kept.sort_by_key(|one| {
+        let address = one.target.object.start;
+        (sorted.doubtful.contains(&address), address)
     });
-    kept.collect()
+    sorted
+}
+
+/// Whether `rival` shows `one` to be a leftover.
+fn beats((rival_rank, rival): &(Liveness, Decoded), (rank, one): &(Liveness, Decoded)) -> bool {
+    let surer = rival_rank > rank;
+    let foreign = one.matches_elf == Some(false) && rival.matches_elf == Some(true);
+    let twin = same_tables(&one.target, &rival.target)
+        && (surer || (rival_rank == rank && precedes(rival, one)));
+    let doubtful = *rank <= Liveness::Unreferenced || *rival_rank == Liveness::Live;
+    let broken =
+        one.model.is_err() || !one.target.damage.is_empty() || has_lost_kernels(&one.target);
+    foreign || twin || (surer && doubtful && (broken || contend(&one.target, &rival.target)))
+}
+
+/// The invoke function of each op, where its registration could be read.
+fn kernels(target: &TargetState) -> impl Iterator<Item = Address> {
+    let nodes = target.subgraphs.iter().flat_map(|tables| &tables.nodes);
+    nodes.filter_map(|node| Some(node.registration?.invoke))
+}
+
+/// Whether something else lies where its resolver was, so that it could not run.
+fn has_lost_kernels(target: &TargetState) -> bool {
+    kernels(target).any(|invoke| invoke.is_null())
+}
+
+/// Start-up clears variables and leaves the heap and the stacks as they were.
+fn has_cleared_resolver(target: &TargetState, clues: &Clues) -> bool {
+    let mut sections = clues
+        .firmware
+        .iter()
+        .flat_map(|firmware| &firmware.sections);
+    sections.any(|section| section.writable && section.span.contains(target.resolver))
+        && has_lost_kernels(target)
+        && kernels(target).all(|invoke| invoke.is_null())
 }
 
 /// Of two equally sure objects with the same tables, a copy is the later and so the one in use.

@@ -15,7 +15,7 @@ pub const INTERPRETER_BYTES: u64 = 256;
 const WRAPPER_BYTES: u64 = 8;
 const MAX_NAMED_PLACES: usize = 12;
 const MAX_ARRAYS_TRIED: usize = 4;
-const SMALLEST_ARENA: u64 = 512;
+pub const SMALLEST_ARENA: u64 = 512;
 /// The allocators at the end of an arena.
 const ARENA_TOP_BYTES: u64 = 128;
 /// How much of each end of RAM is searched before the middle: heaps start low, and stacks high.

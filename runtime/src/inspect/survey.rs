@@ -5,6 +5,7 @@ use super::reader::WORD;
 use super::regions::{self, INTERPRETER_BYTES, Pass};
 use super::search::{FoundArena, Haystack};
 use super::{Clues, InspectError, NotFound, leftovers, naming};
+use crate::firmware::Symbol;
 use crate::ids::{Address, Span};
 use crate::memory::CachedMemory;
 use crate::snapshot::{Arena, FoundBy};
@@ -16,6 +17,7 @@ const RESOURCE_ALLOCATORS_BYTES: u64 = 1024;
 pub struct Survey {
     pub interpreters: Vec<Decoded>,
     arenas: Vec<FoundArena>,
+    passed_over: Vec<Address>,
     pub notes: Vec<String>,
 }
 
@@ -34,9 +36,6 @@ impl Survey {
         {
             return Err(InspectError::ForeignElf(first.target.object.start));
         }
-        survey
-            .interpreters
-            .sort_by_key(|found| found.target.object.start);
         survey.name_interpreters(&haystack(decoder.memory, clues), clues);
         Ok(survey)
     }
@@ -78,11 +77,19 @@ impl Survey {
                 survey.interpreters.len(),
                 survey.arenas.len()
             );
-            if survey.is_settled() && !clues.search_all {
-                break;
+            if pass == Pass::AllRam || clues.search_all || !survey.is_settled() {
+                continue;
             }
+            match survey.array_with_room(clues) {
+                Some(_) if pass == Pass::Symbols => continue,
+                Some(array) => survey.notes.push(format!(
+                    "{array} has room for further arenas, and only part of RAM was searched for their interpreters; --search-all searches the rest."
+                )),
+                None => {}
+            }
+            break;
         }
-        if survey.interpreters.is_empty() {
+        if survey.interpreters.is_empty() && survey.passed_over.is_empty() {
             let arenas = survey.arenas.iter().filter(|found| found.has_model);
             survey.interpreters = arenas
                 .flat_map(|found| decoder.interpreters_of_arena(found, &clues.models))
@@ -112,8 +119,9 @@ impl Survey {
                 .interpreters
                 .extend(decoder.unconstructed_in(&haystack, &unused, named));
         }
-        survey.interpreters =
-            leftovers::remove(survey.interpreters, &haystack, clues, &mut survey.notes);
+        let sorted = leftovers::sort_out(survey.interpreters, &haystack, clues);
+        survey.notes = sorted.notes();
+        (survey.interpreters, survey.passed_over) = (sorted.kept, sorted.passed_over);
         survey
     }
 
@@ -182,6 +190,24 @@ impl Survey {
             && self.other_arenas().all(|found| !found.has_model)
     }
 
+    /// An array that holds an arena and could hold another. That one's end, unlike the array's, is
+    /// at no known place, so symbols do not give it away.
+    fn array_with_room(&self, clues: &Clues) -> Option<String> {
+        let symbols = &clues.firmware.as_ref()?.symbols;
+        let used = self
+            .interpreters
+            .iter()
+            .flat_map(|found| &found.target.arena);
+        let arenas = used.chain(self.other_arenas().map(|found| &found.arena));
+        let spans: Vec<Span> = arenas.flat_map(Arena::spans).collect();
+        let mut arrays = spans.iter().filter_map(|span| symbols.at(span.start));
+        let has_room = |array: &&Symbol| {
+            let gaps = Span::without([array.span], spans.iter().copied());
+            gaps.iter().any(|gap| gap.bytes >= regions::SMALLEST_ARENA)
+        };
+        arrays.find(has_room).map(Symbol::name)
+    }
+
     fn name_interpreters(&mut self, haystack: &Haystack, clues: &Clues) {
         let Some(firmware) = &clues.firmware else {
             return;
@@ -219,6 +245,7 @@ impl Survey {
                 .filter(|found| found.has_model)
                 .flat_map(|found| found.arena.spans())
                 .collect(),
+            passed_over: self.passed_over.clone(),
             has_elf: clues.firmware.is_some(),
             has_model: !clues.models.is_empty(),
         }
