@@ -1,5 +1,7 @@
 //! The command line.
 
+use std::ffi::OsString;
+
 use clap::{ArgAction, Parser, Subcommand};
 use color_eyre::Result;
 
@@ -62,6 +64,22 @@ enum Command {
 }
 
 impl Cli {
+    /// After any flag clap takes a command's name for an input, so a leading `-v` is moved behind it.
+    pub fn of_process() -> Self {
+        let mut arguments: Vec<OsString> = std::env::args_os().collect();
+        let is_verbose = |argument: &&OsString| {
+            ["-v", "-vv", "--verbose"]
+                .iter()
+                .any(|flag| *argument == flag)
+        };
+        let flags = arguments.iter().skip(1).take_while(is_verbose).count();
+        let next = arguments.get(1 + flags).and_then(|name| name.to_str());
+        if next.is_some_and(Command::has_subcommand) {
+            arguments[1..=1 + flags].rotate_right(1);
+        }
+        Self::parse_from(arguments)
+    }
+
     pub fn run(self) -> Result<Outcome> {
         match self.command {
             None => commands::view::run(&self.view),

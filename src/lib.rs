@@ -23,7 +23,6 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use arenaprobe_runtime::text::printable;
-use clap::Parser;
 use color_eyre::Report;
 
 use crate::cli::Cli;
@@ -32,7 +31,7 @@ use crate::commands::Outcome;
 const COULD_NOT_RUN: u8 = 2;
 
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::of_process();
     match install_hooks(cli.verbose).and_then(|()| cli.run()) {
         Ok(Outcome::Healthy) => ExitCode::SUCCESS,
         Ok(Outcome::SomethingWrong) => ExitCode::FAILURE,

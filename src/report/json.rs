@@ -17,7 +17,7 @@ use crate::source::Opened;
 pub struct Report<'a> {
     format: u32,
     source: &'a str,
-    pub interpreters: Vec<InterpreterReport<'a>>,
+    interpreters: Vec<InterpreterReport<'a>>,
     interpreters_without_model: Vec<Value>,
     other_arenas: Vec<Value>,
     missing: Vec<Value>,
@@ -87,7 +87,7 @@ struct Place {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(opened: &'a Opened) -> Self {
+    pub fn of(opened: &'a Opened, interpreters: Vec<InterpreterReport<'a>>) -> Self {
         let snapshot = &opened.snapshot;
         let without_model = snapshot.without_model.iter().map(|without| {
             let target = &without.target;
@@ -96,11 +96,7 @@ impl<'a> Report<'a> {
         Self {
             format: JSON_FORMAT,
             source: &opened.description,
-            interpreters: snapshot
-                .interpreters
-                .iter()
-                .map(|interpreter| InterpreterReport::of(interpreter, opened))
-                .collect(),
+            interpreters,
             interpreters_without_model: without_model.collect(),
             other_arenas: snapshot
                 .other_arenas
@@ -115,9 +111,8 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> InterpreterReport<'a> {
-    fn of(interpreter: &'a Interpreter, opened: &Opened) -> Self {
+    pub fn of(interpreter: &'a Interpreter, occupancy: &Occupancy, opened: &Opened) -> Self {
         let (model, plan) = (&interpreter.model, &interpreter.plan);
-        let occupancy = Occupancy::new(interpreter);
         let mut arena = arena_of(interpreter.arena());
         if interpreter.arena().is_none() {
             arena["head_bytes"] = json!(plan.head_bytes);

@@ -7,8 +7,12 @@ pub mod findings_text;
 pub mod fitting;
 pub mod json;
 pub mod optimized;
+mod summary;
 pub mod svg;
 pub mod text;
+mod whole;
+
+pub use whole::Whole;
 
 use arenaprobe_runtime::snapshot::{Certainty, Interpreter};
 

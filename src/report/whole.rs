@@ -1,0 +1,86 @@
+//! All of `report`, put together from its sections.
+
+use arenaprobe_runtime::occupancy::Occupancy;
+use arenaprobe_runtime::snapshot::Interpreter;
+
+use super::budget::Budget;
+use super::fitting::Fitting;
+use super::json::{InterpreterReport, Report};
+use super::text;
+use crate::source::Opened;
+
+pub struct Whole<'a> {
+    opened: &'a Opened,
+    entries: Vec<Entry<'a>>,
+}
+
+/// One interpreter, with what is worked out for its report.
+struct Entry<'a> {
+    interpreter: &'a Interpreter,
+    occupancy: Occupancy,
+    fitting: Fitting<'a>,
+    budget: Option<Budget>,
+}
+
+impl<'a> Whole<'a> {
+    /// `budget` is in bytes, and `bandwidth` in bytes a second.
+    pub fn new(opened: &'a Opened, budget: Option<u64>, bandwidth: Option<u64>) -> Self {
+        let entries = opened.snapshot.interpreters.iter().map(|interpreter| {
+            let occupancy = Occupancy::new(interpreter);
+            let mut fitting = Fitting::new(interpreter, &occupancy, opened);
+            fitting.bandwidth = bandwidth;
+            let budget =
+                budget.map(|bytes| Budget::new(bytes, fitting.minimum.clone(), &interpreter.model));
+            Entry {
+                interpreter,
+                occupancy,
+                fitting,
+                budget,
+            }
+        });
+        Self {
+            opened,
+            entries: entries.collect(),
+        }
+    }
+
+    /// A mismatch, damaged bookkeeping, or a need over the budget.
+    pub fn shows_trouble(&self) -> bool {
+        let snapshot = &self.opened.snapshot;
+        let mut budgets = self.entries.iter().flat_map(|entry| &entry.budget);
+        snapshot.has_mismatch()
+            || snapshot.targets().any(|target| !target.damage.is_empty())
+            || budgets.any(Budget::is_exceeded)
+    }
+
+    pub fn json(&self) -> Report<'a> {
+        let interpreters = self.entries.iter().map(|entry| {
+            let mut reported =
+                InterpreterReport::of(entry.interpreter, &entry.occupancy, self.opened);
+            reported.extra.extend(entry.fitting.json());
+            reported.extra.insert(
+                "budget".into(),
+                entry.budget.as_ref().map(Budget::json).into(),
+            );
+            reported
+        });
+        Report::of(self.opened, interpreters.collect())
+    }
+
+    pub fn text(&self) -> String {
+        let mut report = format!("{}\n", self.opened.description);
+        for (index, entry) in self.entries.iter().enumerate() {
+            if self.entries.len() > 1 {
+                report += &format!("\n== Interpreter {index} (of {}) ==\n", self.entries.len());
+            }
+            report += &text::interpreter(
+                entry.interpreter,
+                &entry.occupancy,
+                self.opened,
+                entry.fitting.text(),
+            );
+            report.extend(entry.budget.as_ref().map(Budget::text));
+        }
+        report + &text::remarks(self.opened)
+    }
+}
