@@ -233,7 +233,8 @@ impl Opened {
             elf: self.elf.as_deref(),
             log: None,
             replays: &self.clues.replays,
-            caught: self.clues.caught,
+            caught: self.clues.caught.as_ref(),
+            tensor_layouts: &[],
             history: self
                 .history
                 .as_ref()

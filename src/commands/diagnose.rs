@@ -14,6 +14,7 @@ use crate::inputs::Inputs;
 use crate::output;
 use crate::replay::ReplayArgs;
 use crate::report::{findings_json, findings_text};
+use crate::session::Extent;
 use crate::source::{Opened, SourceArgs};
 
 const MAX_LOG_BYTES: u64 = 64 << 20;
@@ -59,7 +60,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
         !(is_log_all && log.as_ref().is_some_and(Log::is_silent)),
         "the log holds no message of TFLM's allocator and no arena size; capture it from reset, or give the ELF with a dump or --chip, which need no log"
     );
+    let tensor_layouts = opened
+        .elf
+        .as_ref()
+        .map(|elf| elf.tensor_layouts())
+        .unwrap_or_default();
     let diagnosis = diagnose(&Case {
+        tensor_layouts: &tensor_layouts,
         log: log.as_ref(),
         margin_percent: args.margin,
         ..opened.case()
@@ -74,21 +81,18 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 /// Unlike the other commands, this one has something to say of a log alone and of an ELF alone.
 fn open(args: &Args) -> Result<Opened> {
-    if args.source.inputs.is_empty() && args.log.is_some() {
-        return Ok(Opened::default());
+    let inputs = Inputs::load(&args.source.inputs)?;
+    let is_elf_alone =
+        inputs.elf.is_some() && inputs.paths.len() == 1 && inputs.all_models().is_empty();
+    let is_log_alone = inputs.paths.is_empty() && args.log.is_some();
+    if args.source.target.is_live() || !(is_elf_alone || is_log_alone) {
+        return args.source.open_inputs(&inputs, Extent::AllRam);
     }
-    args.source.open().or_else(|error| {
-        let inputs = Inputs::load(&args.source.inputs)?;
-        let is_elf_alone = inputs.elf.is_some() && inputs.paths.len() == 1;
-        if !is_elf_alone {
-            return Err(error);
-        }
-        Ok(Opened {
-            description: inputs.names(),
-            clues: args.source.clues(&inputs)?,
-            elf: inputs.elf,
-            ..Opened::default()
-        })
+    Ok(Opened {
+        description: inputs.names(),
+        clues: args.source.clues(&inputs)?,
+        elf: inputs.elf,
+        ..Opened::default()
     })
 }
 

@@ -9,6 +9,7 @@ use super::Outcome;
 use crate::inputs::Inputs;
 use crate::output::{self, OutputFile};
 use crate::recording;
+use crate::replay::ReplayArgs;
 use crate::session::Extent;
 use crate::source::SourceArgs;
 
@@ -19,13 +20,17 @@ pub struct Args {
     output: PathBuf,
 
     #[command(flatten)]
+    replay: ReplayArgs,
+
+    #[command(flatten)]
     source: SourceArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let inputs = Inputs::load(&args.source.inputs)?;
     let file = OutputFile::new(&args.output, &inputs.paths)?;
-    let opened = args.source.open_inputs(&inputs, Extent::AllRam)?;
+    let mut opened = args.source.open_inputs(&inputs, Extent::AllRam)?;
+    args.replay.complete(&mut opened);
     recording::save(&opened, &file)?;
     let interpreters = counted(opened.snapshot.targets().count(), "interpreter");
     let mut text = format!("Saved {interpreters} to {}.\n", args.output.display());

@@ -9,6 +9,7 @@ use color_eyre::eyre::{bail, ensure};
 use super::Outcome;
 use crate::output::{self, OutputFile};
 use crate::recording;
+use crate::replay::ReplayArgs;
 use crate::session::headless::{self, Recorded};
 use crate::source::{Opened, SourceArgs};
 
@@ -30,6 +31,9 @@ pub struct Args {
     invocations: u32,
 
     #[command(flatten)]
+    replay: ReplayArgs,
+
+    #[command(flatten)]
     source: SourceArgs,
 }
 
@@ -41,7 +45,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let seed = args.source.seed()?;
     let file = OutputFile::new(&args.output, &seed.paths)?;
     let Recorded {
-        opened,
+        mut opened,
         failure,
         error,
     } = headless::record(&args.source.target, seed, args.guard, args.invocations)?;
@@ -72,6 +76,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             "{failure}, before there was an interpreter to record; see what `arenaprobe diagnose` says"
         );
     }
+    args.replay.complete(&mut opened);
     recording::save(&opened, &file)?;
     let (mut lines, damaged) = findings(&opened, args.guard);
     lines.extend(opened.snapshot.notes.iter().cloned());

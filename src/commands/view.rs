@@ -5,6 +5,7 @@ use color_eyre::Result;
 use color_eyre::eyre::bail;
 
 use super::Outcome;
+use crate::replay::ReplayArgs;
 use crate::session::{self, RunState, Session};
 use crate::source::SourceArgs;
 use crate::tui::{App, ScreenArgs, Terminal};
@@ -15,6 +16,9 @@ const WITHOUT_TERMINAL: &str = "use `arenaprobe report` for text or JSON";
 pub struct Args {
     #[command(flatten)]
     screen: ScreenArgs,
+
+    #[command(flatten)]
+    replay: ReplayArgs,
 
     #[command(flatten)]
     source: SourceArgs,
@@ -34,7 +38,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 fn show_files(args: &Args, theme: Theme) -> Result<App> {
     let mut app = App::new(theme, args.source.open()?);
-    Terminal::new(WITHOUT_TERMINAL)?.run(&mut app)?;
+    let terminal = Terminal::new(WITHOUT_TERMINAL)?;
+    app.check_in_background(terminal.mailbox(), args.replay);
+    terminal.run(&mut app)?;
     Ok(app)
 }
 
@@ -45,6 +51,7 @@ fn show_target(args: &Args, theme: Theme) -> Result<App> {
     let session = Session::start(&args.source, args.session, emit)?;
     let remote = session.remote.clone();
     let mut app = App::live(theme, move |command| remote.send(command));
+    app.check_in_background(terminal.mailbox(), args.replay);
     let shown = terminal.run(&mut app);
     session.finish().and(shown)?;
     match app.run_state() {

@@ -1,5 +1,7 @@
 //! The entries of a recording. New fields need a default, so that old files still open.
 
+use arenaprobe_runtime::diagnosis::Caught;
+use arenaprobe_runtime::diagnosis::replay::Replay;
 use arenaprobe_runtime::guard::Violation;
 use arenaprobe_runtime::ids::{Address, OpId, Span};
 use arenaprobe_runtime::kernels::KernelSet;
@@ -39,6 +41,8 @@ pub struct Manifest {
     #[serde(default)]
     pub memories: Vec<Bank>,
     pub notes: Vec<String>,
+    pub replays: Vec<Replay>,
+    pub caught: Option<Caught>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

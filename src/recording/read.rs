@@ -142,6 +142,8 @@ impl Archive {
             scratch: scratch.collect(),
             kernels: manifest.kernels,
             banks,
+            replays: manifest.replays.clone(),
+            caught: manifest.caught.clone(),
             ..Clues::default()
         })
     }

@@ -135,6 +135,8 @@ fn manifest(opened: &Opened, memory: &MemoryImage, models: usize) -> format::Man
         kernels: opened.clues.kernels,
         memories: opened.clues.banks.clone(),
         notes: snapshot.notes.clone(),
+        replays: opened.clues.replays.clone(),
+        caught: opened.clues.caught.clone(),
     }
 }
 

@@ -135,23 +135,13 @@ fn picture(usage: Usage, missing: Option<u64>) -> String {
 }
 
 fn minimum(assessment: &Assessment, model: Option<&Model>, whose: &str) -> Option<String> {
-    let minimum = assessment.minimum.as_ref()?;
-    let mut sentences = vec![minimum.how_known()];
-    sentences.extend(
-        minimum
-            .set_by
-            .map(|peak| format!("It is set by {}.", peak.describe(model))),
-    );
-    sentences.extend(
-        assessment
-            .replay_problem
-            .as_ref()
-            .map(|why| format!("Replay was not possible: {why}.")),
+    let (figure, about) = (
+        assessment.minimum.as_ref()?.figure(),
+        assessment.about_minimum(model)?,
     );
     Some(format!(
-        "Minimum arena{whose}: {}\n{}",
-        minimum.figure(),
-        wrapped(&sentences.join(" "), "  ", "  ")
+        "Minimum arena{whose}: {figure}\n{}",
+        wrapped(&about, "  ", "  ")
     ))
 }
 

@@ -137,7 +137,16 @@ impl Debugger {
             .instruction();
         let stack_pointer = self.control.register(Register::Sp)?;
         self.check_identity()?;
-        match self.run_to_return(return_to, stack_pointer) {
+        // Each request costs a stop, so only the commands that look for a cause follow them.
+        let caught = match extent {
+            Extent::AllRam => self.catch_refusal(&places, this, return_to),
+            _ => Ok(false),
+        };
+        let status = caught.and_then(|has_returned| match has_returned {
+            true => Ok(self.control.target.register(Register::FirstArgument)?),
+            false => self.run_to_return(return_to, stack_pointer),
+        });
+        match status {
             Ok(0) => Ok(Allocation {
                 opened: self.examine_called(places, extent)?,
                 failure: None,

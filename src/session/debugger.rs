@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use arenaprobe_runtime::diagnosis::wanted_memory;
 use arenaprobe_runtime::ids::{Address, Span};
 use arenaprobe_runtime::inspect::{self, Clues};
 use arenaprobe_runtime::memory::CachedMemory;
@@ -36,6 +37,8 @@ pub struct Debugger {
     pub seed: Opened,
     /// Attaching has reset the target, or the user asked for that.
     pub from_reset: bool,
+    /// Also read the little that findings and replay need beyond the tables.
+    pub for_diagnosis: bool,
     args: TargetArgs,
     caveats: Vec<String>,
     identity_checked: bool,
@@ -78,6 +81,7 @@ impl Debugger {
             control,
             seed,
             from_reset,
+            for_diagnosis: true,
             args: args.clone(),
             caveats: Vec::new(),
             identity_checked: false,
@@ -197,6 +201,9 @@ impl Debugger {
         } else {
             ram::arenas(&opened)
         };
+        if self.for_diagnosis {
+            wanted.extend(wanted_memory(&opened.snapshot, opened.case().firmware));
+        }
         if extent == Extent::AllRam {
             wanted.extend(ram::named(&opened));
         }

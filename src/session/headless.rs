@@ -59,6 +59,7 @@ pub fn look(args: &TargetArgs, seed: Opened, extent: Extent) -> color_eyre::Resu
         ensure_steppable(firmware.architecture)?;
     }
     let mut debugger = attach(args, seed, &progress, drop)?;
+    debugger.for_diagnosis = extent != Extent::Tables;
     let opened = if debugger.from_reset {
         after_allocations(&mut debugger, extent)
     } else {

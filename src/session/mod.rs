@@ -19,6 +19,7 @@ mod landmarks;
 mod protocol;
 mod ram;
 mod recorder;
+mod refusal;
 mod stepper;
 mod traps;
 mod worker;

@@ -79,6 +79,8 @@ pub enum Register {
     /// Also holds a function's result.
     FirstArgument,
     SecondArgument,
+    ThirdArgument,
+    FourthArgument,
 }
 
 /// Why a core is no longer running.

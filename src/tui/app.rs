@@ -1,5 +1,6 @@
 //! The state of the main screen.
 
+use arenaprobe_runtime::diagnosis::Severity;
 use arenaprobe_runtime::history::{History, Step};
 use arenaprobe_runtime::ids::BufferId;
 use arenaprobe_runtime::occupancy::{self, Occupancy, State, States};
@@ -9,6 +10,7 @@ use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::text::Line;
 
+use super::checkup::Checkup;
 use super::cursor::{Cursor, Track};
 use super::keys::KEYS;
 use super::prompt::{self, Prompt};
@@ -33,6 +35,7 @@ pub struct App {
     pinned: bool,
     pub(super) view: View,
     pub(super) panels: Panels,
+    pub(super) checkup: Checkup,
     /// The help's first visible row, while it is open.
     pub(super) help: Option<usize>,
     pub(super) prompt: Option<Prompt>,
@@ -66,7 +69,7 @@ impl App {
             .history
             .as_ref()
             .map_or(&[][..], |(_, history)| &history.steps);
-        self.opened.snapshot.has_mismatch() || stops::next_trouble(steps, 0).is_some()
+        self.checkup.diagnosis.count(Severity::Error) > 0 || stops::next_trouble(steps, 0).is_some()
     }
 
     /// Shows a new snapshot. The cursor and the selection stay, unless the model has changed.
@@ -77,10 +80,21 @@ impl App {
         };
         let before = shape(self);
         self.opened = opened;
+        self.recall_replays();
         self.shown = self
             .shown
             .min(self.opened.snapshot.interpreters.len().saturating_sub(1));
         self.derive(before != shape(self));
+        self.rediagnose(true);
+    }
+
+    /// Takes in what a replay has found, and leaves the cursor where it is.
+    pub(super) fn load_replays(&mut self) {
+        let cursor = self.cursor;
+        self.recall_replays();
+        self.derive(false);
+        self.set_cursor(cursor);
+        self.rediagnose(true);
     }
 
     pub(super) fn show_interpreter(&mut self, index: usize) {

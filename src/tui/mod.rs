@@ -2,6 +2,7 @@
 //! `views` has a file for each tab, and `terminal` runs it all.
 
 mod app;
+mod checkup;
 mod cursor;
 mod diff;
 mod files;

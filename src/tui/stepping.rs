@@ -51,6 +51,11 @@ impl App {
     pub fn receive(&mut self, event: Event) {
         let Some(live) = &mut self.live else { return };
         let following = live.following;
+        let is_trouble = match &event {
+            Event::Stepped(step) => step.status != 0,
+            Event::Guarded(violations) => !violations.is_empty(),
+            _ => false,
+        };
         match event {
             Event::Stepped(_) => live.reading = true,
             Event::Changed(_) | Event::HistoryStarted { .. } => live.reading = false,
@@ -82,6 +87,10 @@ impl App {
             }
             Event::Stops(stops) => live.stops = stops,
             Event::Refused(why) => self.complain(why),
+        }
+        if is_trouble {
+            // The map and its banner already show the op, and the user is stepping there.
+            self.rediagnose(false);
         }
     }
 

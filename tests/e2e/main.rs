@@ -4,6 +4,7 @@ mod attached;
 mod cross_check;
 mod driven;
 mod dumps;
+mod findings;
 mod fitting;
 mod guard;
 mod hazards;

@@ -1,5 +1,6 @@
 //! The whole arena as one bar: base padding, head, free space and tail.
 
+use arenaprobe_runtime::diagnosis::Usage;
 use arenaprobe_runtime::snapshot::{Arena, Certainty, Interpreter};
 use arenaprobe_runtime::text::grouped;
 use ratatui::buffer::Buffer;
@@ -66,6 +67,32 @@ impl ArenaBar {
             "arena"
         };
         let title = titled(name, format!("{size} B"));
+        Self {
+            theme,
+            title,
+            parts,
+        }
+    }
+
+    /// An arena at the moment when it ran out.
+    pub fn of_usage(theme: Theme, usage: Usage) -> Self {
+        let mut parts = vec![
+            Part::new(Paint::Head, "head", usage.head),
+            Part::new(
+                Paint::Temp,
+                "temp",
+                usage.temp.saturating_sub(usage.overlap()),
+            ),
+            Part::new(Paint::Wrong, "both", usage.overlap()),
+            Part::new(Paint::Unused, "free", usage.free()),
+            Part::new(
+                Paint::Tail,
+                "tail",
+                usage.tail.saturating_sub(usage.overlap()),
+            ),
+        ];
+        parts.retain(|part| part.bytes > 0);
+        let title = Line::styled("then ", theme::DIM);
         Self {
             theme,
             title,

@@ -8,6 +8,7 @@ pub mod arena_bar;
 pub mod details;
 pub mod diff;
 pub mod draw;
+pub mod findings;
 pub mod map;
 pub mod ops;
 pub mod plan;

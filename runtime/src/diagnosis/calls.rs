@@ -1,8 +1,11 @@
 //! The functions through which all requests for arena memory go.
 
-use super::Pool;
+use super::peek::{peek, word, words};
+use super::{Case, Pool};
 use crate::firmware::{Firmware, Symbol, SymbolKind};
-use crate::ids::Address;
+use crate::ids::{Address, Span};
+use crate::layout::names::ALLOCATOR;
+use crate::snapshot::TargetState;
 
 /// A method's name through the years, and which of its arguments is the size. The alignment follows.
 const METHODS: [(&str, Pool, usize); 6] = [
@@ -52,4 +55,50 @@ fn call_of(symbol: &Symbol) -> Option<AllocatorCall> {
         size_argument,
         depth,
     })
+}
+
+/// One function for each pool: those that this interpreter's allocator calls through its vtables.
+/// `None` where they cannot all be told.
+pub fn calls_in_use(case: &Case<'_>, target: &TargetState) -> Option<Vec<AllocatorCall>> {
+    let firmware = case.firmware?;
+    let calls = allocator_calls(firmware);
+    if target.generation.has_first_planner() {
+        return Some(calls).filter(|calls| calls.len() == 1);
+    }
+    let mut slots = Vec::new();
+    for side in [
+        "non_persistent_buffer_allocator_",
+        "persistent_buffer_allocator_",
+        "memory_allocator_",
+    ] {
+        let object = peek(
+            case.memory,
+            &target.layouts,
+            ALLOCATOR,
+            target.allocator,
+            side,
+        );
+        let vtable = object.and_then(|object| {
+            firmware
+                .symbols
+                .at(Address(word(case.memory, Address(object))?))
+        });
+        let entries = vtable.into_iter().flat_map(|vtable| {
+            words(
+                case.memory,
+                Span::new(vtable.span.start, vtable.span.bytes.min(1024)),
+            )
+        });
+        slots.extend(entries.map(|(_, function)| Address(function).instruction()));
+    }
+    let outermost = |pool: Pool| {
+        let used = calls
+            .iter()
+            .filter(|call| call.pool == pool && slots.contains(&call.entry));
+        used.max_by_key(|call| call.depth).cloned()
+    };
+    [Pool::Tail, Pool::Temp, Pool::Head]
+        .into_iter()
+        .map(outermost)
+        .collect()
 }

@@ -32,7 +32,7 @@ pub struct Refusal {
 }
 
 /// An arena's bytes at one moment. Temp and tail may overlap, as the runtime lets them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub capacity: u64,
     pub head: u64,
@@ -45,6 +45,8 @@ pub enum Cause {
     Shortage,
     /// The constructor was given a null pointer.
     NullArena,
+    /// A recording allocator, which does not round its base, was given an odd one.
+    Misalignment,
     /// The resolver lacks the op.
     Lookup,
     /// The op's kernel refused it, with room to spare.
@@ -62,7 +64,51 @@ pub struct Failure {
     pub usage: Option<Usage>,
 }
 
+/// The first request that did not fit, as it was seen on a live target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Caught {
+    interpreter: Address,
+    stage: Stage,
+    op: Option<OpId>,
+    refusal: Option<Refusal>,
+    usage: Usage,
+}
+
+impl Caught {
+    /// `case` is the target just before the refusal.
+    pub fn at(case: &Case<'_>, this: Address, refusal: Refusal) -> Option<Self> {
+        let mut interpreters = case
+            .snapshot
+            .interpreters
+            .iter()
+            .filter_map(|one| Some((one, one.target.as_ref()?)));
+        let (interpreter, target) = interpreters.find(|(_, target)| target.object.start == this)?;
+        let (stage, op) = progress::stop(&interpreter.model, target, case.memory)?;
+        let usage = Usage::of(target.arena.as_ref()?);
+        // With the tail over its tables, the planner asks for a negative amount of free space.
+        let refusal = Some(refusal).filter(|_| stage != Stage::Planning || usage.overlap() == 0);
+        Some(Self {
+            interpreter: this,
+            stage,
+            op,
+            refusal,
+            usage,
+        })
+    }
+}
+
 impl Usage {
+    /// Bytes that belong to both temp and tail.
+    pub fn overlap(self) -> u64 {
+        self.taken().saturating_sub(self.capacity)
+    }
+
+    fn taken(self) -> u64 {
+        self.head
+            .saturating_add(self.temp)
+            .saturating_add(self.tail)
+    }
+
     pub fn of(arena: &Arena) -> Self {
         Self {
             capacity: arena.total_bytes(),
@@ -73,8 +119,7 @@ impl Usage {
     }
 
     pub fn free(self) -> u64 {
-        self.capacity
-            .saturating_sub(self.head + self.temp + self.tail)
+        self.capacity.saturating_sub(self.taken())
     }
 }
 
@@ -88,7 +133,7 @@ pub fn of(case: &Case<'_>, interpreter: &Interpreter, target: &TargetState) -> O
         cause: Cause::Shortage,
         stage: Some(stage),
         op,
-        refusal: case.caught,
+        refusal: None,
         usage: arena.map(Usage::of),
     };
     let replay = case.replay_of(target);
@@ -98,9 +143,22 @@ pub fn of(case: &Case<'_>, interpreter: &Interpreter, target: &TargetState) -> O
     {
         return Some(traced);
     }
+    if let Some(caught) = case
+        .caught
+        .filter(|caught| caught.interpreter == target.object.start)
+    {
+        let op = caught.op.or(op.filter(|_| stage == caught.stage));
+        return Some(Failure {
+            stage: Some(caught.stage),
+            op,
+            refusal: caught.refusal,
+            usage: Some(caught.usage),
+            ..failure
+        });
+    }
     let logged = case.log.and_then(|log| log.shortage());
     if let Some(logged) = &logged {
-        failure.refusal = failure.refusal.or(logged.refusal);
+        failure.refusal = logged.refusal;
     }
     if stage == Stage::Prepare && op.is_none() {
         failure.op = case
@@ -111,7 +169,7 @@ pub fn of(case: &Case<'_>, interpreter: &Interpreter, target: &TargetState) -> O
         && op.is_some_and(|op| progress::lookup_failed(target, case.memory, op))
     {
         failure.cause = Cause::Lookup;
-    } else if logged.is_none() && case.caught.is_none() {
+    } else if logged.is_none() {
         match arena {
             Some(arena) => judge(case, interpreter, target, arena, &mut failure),
             None => judge_without_arena(case, target, &mut failure),
@@ -165,6 +223,9 @@ fn judge(
     );
     failure.cause = match stage {
         _ if short => Cause::Shortage,
+        Stage::Planning | Stage::Head if !arena.span.start.0.is_multiple_of(4) => {
+            Cause::Misalignment
+        }
         Stage::Prepare if knowable && !allocates && Crash::of(case).is_none() => Cause::Rejection,
         _ => Cause::Unknown,
     };

@@ -14,10 +14,10 @@ mod resolver;
 mod stack;
 pub mod tail;
 
-pub use calls::{AllocatorCall, allocator_calls};
+pub use calls::{AllocatorCall, allocator_calls, calls_in_use};
 pub use checks::with_margin;
 pub use crash::is_abort;
-pub use failure::{Cause, Failure, Pool, Refusal, Usage};
+pub use failure::{Caught, Cause, Failure, Pool, Refusal, Usage};
 pub use finding::{Code, Finding, Severity, Stage};
 pub use minimum::{Basis, Minimum, Peak, minimum_arena};
 pub use peek::{peek, wanted_memory};
@@ -29,6 +29,7 @@ use self::tail::TailMap;
 use crate::firmware::{Elf, Firmware};
 use crate::history::History;
 use crate::ids::{Address, OpId};
+use crate::layout::StructLayout;
 use crate::memory::MemoryImage;
 use crate::model::Model;
 use crate::snapshot::{Interpreter, Snapshot, TargetState};
@@ -44,12 +45,13 @@ pub struct Case<'a> {
     pub snapshot: &'a Snapshot,
     pub memory: &'a MemoryImage,
     pub firmware: Option<&'a Firmware>,
-    /// For source lines and compile units, which a recording lacks.
+    /// For source lines, which a recording lacks.
     pub elf: Option<&'a Elf>,
     pub log: Option<&'a Log>,
     pub replays: &'a [Replay],
-    /// The request in front of which a live target was stopped.
-    pub caught: Option<Refusal>,
+    pub caught: Option<&'a Caught>,
+    /// What `Elf::tensor_layouts` gives, which takes too long to ask for each time.
+    pub tensor_layouts: &'a [(String, StructLayout)],
     /// The steps of the interpreter at this index.
     pub history: Option<(usize, &'a History)>,
     pub margin_percent: u32,
@@ -71,6 +73,25 @@ pub struct Assessment {
     pub tail: Option<TailMap>,
     /// Why the firmware's own code could not be asked, when that was tried.
     pub replay_problem: Option<String>,
+}
+
+impl Assessment {
+    /// How the minimum is known, and what sets it.
+    pub fn about_minimum(&self, model: Option<&Model>) -> Option<String> {
+        let minimum = self.minimum.as_ref()?;
+        let mut sentences = vec![minimum.how_known()];
+        sentences.extend(
+            minimum
+                .set_by
+                .map(|peak| format!("It is set by {}.", peak.describe(model))),
+        );
+        sentences.extend(
+            self.replay_problem
+                .as_ref()
+                .map(|why| format!("Replay was not possible: {why}.")),
+        );
+        Some(sentences.join(" "))
+    }
 }
 
 impl Diagnosis {

@@ -27,7 +27,7 @@ pub use address::infer_address;
 pub use error::{InspectError, NotFound};
 pub use regions::fetch as fetch_readable;
 
-use crate::diagnosis::Refusal;
+use crate::diagnosis::Caught;
 use crate::diagnosis::replay::Replay;
 use crate::firmware::Firmware;
 use crate::ids::{Address, Span};
@@ -65,10 +65,10 @@ pub struct Clues {
     pub kernels: KernelSet,
     /// What running the firmware's AllocateTensors() on the host has shown.
     pub replays: Vec<Replay>,
-    /// The request that does not fit, when the target was stopped just before it.
-    pub caught: Option<Refusal>,
     /// The memories that the user names, then those of the chip.
     pub banks: Vec<Bank>,
+    /// The first request that did not fit, where a live target was followed through allocation.
+    pub caught: Option<Caught>,
 }
 
 /// Reads every interpreter. Afterwards `memory` holds all that is needed to do so again.

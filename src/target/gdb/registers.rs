@@ -38,8 +38,12 @@ pub fn name_of(register: Register, architecture: Architecture) -> &'static str {
         (Register::ReturnAddress, _) => "lr",
         (Register::FirstArgument, Architecture::Arm) => "r0",
         (Register::SecondArgument, Architecture::Arm) => "r1",
+        (Register::ThirdArgument, Architecture::Arm) => "r2",
+        (Register::FourthArgument, Architecture::Arm) => "r3",
         (Register::FirstArgument, _) => "a0",
         (Register::SecondArgument, _) => "a1",
+        (Register::ThirdArgument, _) => "a2",
+        (Register::FourthArgument, _) => "a3",
     }
 }
 

@@ -253,6 +253,8 @@ impl Target for CortexM {
         self.select_register(match register {
             Register::FirstArgument => 0,
             Register::SecondArgument => 1,
+            Register::ThirdArgument => 2,
+            Register::FourthArgument => 3,
             Register::Sp => 13,
             Register::ReturnAddress => 14,
             Register::Pc => 15,

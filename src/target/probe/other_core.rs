@@ -54,6 +54,8 @@ fn read_register(
         Register::ReturnAddress => core.return_address(),
         Register::FirstArgument => core.registers().argument_register(0),
         Register::SecondArgument => core.registers().argument_register(1),
+        Register::ThirdArgument => core.registers().argument_register(2),
+        Register::FourthArgument => core.registers().argument_register(3),
     };
     core.read_core_reg(id)
 }

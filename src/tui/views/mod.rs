@@ -1,13 +1,16 @@
 //! The tabs. A new one needs a file here, a variant of `View`, and a field of `Panels` if it has state.
 
+pub mod findings;
 pub mod map;
 pub mod ops;
 pub mod plan;
 pub mod tensors;
 pub mod values;
 
+use arenaprobe_runtime::diagnosis::Severity;
 use arenaprobe_widgets::details::Details;
 use arenaprobe_widgets::draw::{self, take_bottom, take_top};
+use arenaprobe_widgets::findings::style_of;
 use arenaprobe_widgets::{Scene, theme};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -25,6 +28,7 @@ pub enum View {
     Tensors,
     Values,
     Plan,
+    Findings,
 }
 
 /// What each view remembers. It starts afresh with each interpreter that is shown.
@@ -34,6 +38,7 @@ pub struct Panels {
     pub ops: ops::Panel,
     pub tensors: tensors::Panel,
     pub values: values::Panel,
+    pub findings: findings::Panel,
     pub plan: plan::Panel,
 }
 
@@ -70,6 +75,7 @@ impl View {
         Self::Tensors,
         Self::Values,
         Self::Plan,
+        Self::Findings,
     ];
 
     pub fn title(self) -> &'static str {
@@ -78,13 +84,24 @@ impl View {
             Self::Ops => "Ops",
             Self::Tensors => "Tensors",
             Self::Values => "Values",
+            Self::Findings => "Findings",
             Self::Plan => "Plan",
         }
     }
 
     /// Of its tab, while another view is shown.
     pub fn tab_style(self, app: &App) -> Style {
-        if self.has_content(app) {
+        let worst = app
+            .checkup
+            .diagnosis
+            .findings
+            .first()
+            .map(|finding| finding.severity);
+        if let (Self::Findings, Some(severity @ (Severity::Error | Severity::Warning))) =
+            (self, worst)
+        {
+            style_of(severity)
+        } else if self.has_content(app) {
             theme::PLAIN
         } else {
             theme::DIM
@@ -93,6 +110,7 @@ impl View {
 
     fn has_content(self, app: &App) -> bool {
         app.interpreter().is_some()
+            || (self == Self::Findings && !app.checkup.diagnosis.findings.is_empty())
     }
 
     /// `app.panels` is empty meanwhile: use `panels`.
@@ -103,6 +121,7 @@ impl View {
             (Self::Tensors, Some(scene)) => tensors::draw(scene, &mut panels.tensors, area, buf),
             (Self::Values, Some(scene)) => values::draw(app, scene, &mut panels.values, area, buf),
             (Self::Plan, Some(scene)) => plan::draw(app, scene, &mut panels.plan, area, buf),
+            (Self::Findings, _) => findings::draw(app, &mut panels.findings, area, buf),
             (_, None) => {}
         }
     }
@@ -119,6 +138,7 @@ impl App {
             View::Ops => ops::navigate(self, step),
             View::Tensors => tensors::navigate(self, step),
             View::Values => values::navigate(self, step),
+            View::Findings => findings::navigate(self, step),
             View::Plan => plan::navigate(self, step),
         }
     }

@@ -120,7 +120,7 @@ fn summary(
 
 fn state(usage: Usage, arena: Option<&Arena>) -> Option<String> {
     let spans: Vec<String> = arena?.spans().map(|span| span.to_string()).collect();
-    let overlap = (usage.head + usage.temp + usage.tail).saturating_sub(usage.capacity);
+    let overlap = usage.overlap();
     let rest = match overlap {
         0 => format!("{} were free", grouped(usage.free())),
         bytes => format!(

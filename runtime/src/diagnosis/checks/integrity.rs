@@ -2,7 +2,6 @@
 
 use crate::diagnosis::crash::{Crash, is_abort};
 use crate::diagnosis::{Case, Code, Finding};
-use crate::firmware::Elf;
 use crate::ids::{Address, BufferId};
 use crate::layout::StructLayout;
 use crate::snapshot::{Interpreter, Problem, Snapshot, TargetState, Verdict};
@@ -56,7 +55,7 @@ pub fn mismatch(interpreter: &Interpreter) -> Option<Finding> {
     Some(Finding { tensor, ..finding })
 }
 
-pub fn tensor_layouts(elf: &Elf) -> Option<Finding> {
+pub fn tensor_layouts(units: &[(String, StructLayout)]) -> Option<Finding> {
     // Sizes of members can be missing from one unit's DWARF and present in another's.
     let shape = |layout: &StructLayout| {
         (
@@ -66,7 +65,7 @@ pub fn tensor_layouts(elf: &Elf) -> Option<Finding> {
         )
     };
     let mut groups: Vec<(StructLayout, Vec<String>)> = Vec::new();
-    for (unit, layout) in elf.tensor_layouts() {
+    for (unit, layout) in units {
         let file = unit
             .rsplit(['/', '\\'])
             .next()
@@ -74,10 +73,10 @@ pub fn tensor_layouts(elf: &Elf) -> Option<Finding> {
             .to_owned();
         match groups
             .iter_mut()
-            .find(|(known, _)| shape(known) == shape(&layout))
+            .find(|(known, _)| shape(known) == shape(layout))
         {
             Some((_, units)) => units.push(file),
-            None => groups.push((layout, vec![file])),
+            None => groups.push((layout.clone(), vec![file])),
         }
     }
     groups.sort_by_key(|(_, units)| units.len());

@@ -48,7 +48,7 @@ pub(super) fn run(case: &Case<'_>, assessments: &[Assessment]) -> Vec<Finding> {
     }
     findings.extend(model::unreadable(case.snapshot));
     findings.extend(placement::overlaps(case));
-    findings.extend(case.elf.and_then(integrity::tensor_layouts));
+    findings.extend(integrity::tensor_layouts(case.tensor_layouts));
     findings.extend(crash.map(|crash| integrity::crashed(case, &crash)));
     findings.extend(integrity::missing_memory(case.snapshot));
     findings

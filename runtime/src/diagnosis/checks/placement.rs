@@ -2,7 +2,7 @@
 
 use super::allocation::array_name;
 use crate::diagnosis::crash::Crash;
-use crate::diagnosis::{Case, Code, Finding, stack};
+use crate::diagnosis::{Case, Code, Finding, Severity, stack};
 use crate::ids::{ARENA_ALIGNMENT, Address, Span};
 use crate::snapshot::{Arena, TargetState};
 use crate::text::counted;
@@ -20,7 +20,10 @@ pub fn check(case: &Case<'_>, target: &TargetState, crash: Option<&Crash>) -> Ve
             .arena
             .as_ref()
             .and_then(|arena| stack_in_arena(case, target, arena, sp)),
-        target.arena.as_ref().and_then(misaligned),
+        target
+            .arena
+            .as_ref()
+            .and_then(|arena| unrounded(arena, target).or_else(|| misaligned(arena))),
     ];
     found.into_iter().flatten().collect()
 }
@@ -132,6 +135,34 @@ fn misaligned(arena: &Arena) -> Option<Finding> {
             arena.span.bytes + lost
         )]),
     )
+}
+
+/// The recording allocator takes its base as it comes.
+fn unrounded(arena: &Arena, target: &TargetState) -> Option<Finding> {
+    let offset = Some(arena.span.start.0 % ARENA_ALIGNMENT).filter(|offset| *offset != 0)?;
+    let is_fatal = offset % 4 != 0 && !target.allocated;
+    let effect = if is_fatal {
+        "AllocateTensors() fails however large it is"
+    } else {
+        "neither is any tensor"
+    };
+    let finding = Finding::new(
+        Code::MisalignedArena,
+        format!("The arena is not aligned to 16, and so {effect}."),
+    )
+    .because(format!(
+        "It begins at {}, which this allocator, unlike the usual one, does not round up.",
+        arena.span.start
+    ))
+    .fix("Declare the array alignas(16).");
+    Some(Finding {
+        severity: if is_fatal {
+            Severity::Error
+        } else {
+            Severity::Warning
+        },
+        ..finding
+    })
 }
 
 fn tables(target: &TargetState) -> impl Iterator<Item = Span> {

@@ -26,6 +26,7 @@ fn diagnosis_with(text: &[u8], snapshot: &Snapshot) -> Diagnosis {
         log: Some(&Log::parse(text)),
         replays: &[],
         caught: None,
+        tensor_layouts: &[],
         history: None,
         margin_percent: 10,
     })

@@ -1,0 +1,159 @@
+//! Keeping the diagnosis up to date. What is slow, replay and reading all of the DWARF, runs on
+//! other threads and reports back.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+
+use arenaprobe_runtime::diagnosis::replay::Replay;
+use arenaprobe_runtime::diagnosis::{Case, Code, Diagnosis, Severity, diagnose};
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::layout::StructLayout;
+
+use super::views::View;
+use super::{App, Mailbox};
+use crate::replay::{self, ReplayArgs, Watcher};
+use crate::source::Opened;
+
+#[derive(Default)]
+pub struct Checkup {
+    pub diagnosis: Diagnosis,
+    /// What the replay is doing, while one runs.
+    pub progress: Option<String>,
+    /// Errors that have opened the view once, and do not do so again.
+    announced: BTreeSet<Code>,
+    background: Option<(Mailbox<App>, ReplayArgs)>,
+    /// `None` until they have been asked for.
+    tensor_layouts: Option<Vec<(String, StructLayout)>>,
+    replays: Vec<Replay>,
+    /// The interpreters at the last replay, with their models and whether they had allocated.
+    replayed: Vec<(Address, Address, bool)>,
+    replayer: Option<Replayer>,
+}
+
+/// Dropping it ends the replay, and with it QEMU.
+struct Replayer {
+    left: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Replayer {
+    fn drop(&mut self) {
+        self.left.store(true, Ordering::Relaxed);
+        // A panic there has been reported by the hook.
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+struct Reporter {
+    mailbox: Mailbox<App>,
+    left: Arc<AtomicBool>,
+}
+
+impl Reporter {
+    /// Nothing is heard of a replay that a newer one has replaced.
+    fn post(&self, update: impl FnOnce(&mut App) + Send + 'static) {
+        let left = self.left.clone();
+        self.mailbox.post(move |app| {
+            if !left.load(Ordering::Relaxed) {
+                update(app);
+            }
+        });
+    }
+}
+
+impl Watcher for Reporter {
+    fn say(&self, what: &str) {
+        let what = what.to_owned();
+        self.post(|app| app.checkup.progress = Some(what));
+    }
+
+    fn has_left(&self) -> bool {
+        self.left.load(Ordering::Relaxed)
+    }
+}
+
+fn states(opened: &Opened) -> Vec<(Address, Address, bool)> {
+    let targets = opened.snapshot.targets();
+    targets
+        .map(|target| (target.object.start, target.model_address, target.allocated))
+        .collect()
+}
+
+impl App {
+    /// Lets the slow checks run, now and for every later snapshot.
+    pub fn check_in_background(&mut self, mailbox: Mailbox<Self>, replay: ReplayArgs) {
+        self.checkup.background = Some((mailbox, replay));
+        self.start_slow_checks();
+    }
+
+    /// A live target's snapshots come without what was replayed for the earlier ones.
+    pub(super) fn recall_replays(&mut self) {
+        if self.checkup.replayed == states(&self.opened) {
+            replay::adopt(&mut self.opened, self.checkup.replays.clone());
+        }
+    }
+
+    /// With `announce`, an error that is new opens the view.
+    pub(super) fn rediagnose(&mut self, announce: bool) {
+        let tensor_layouts = self.checkup.tensor_layouts.as_deref().unwrap_or_default();
+        self.checkup.diagnosis = diagnose(&Case {
+            tensor_layouts,
+            ..self.opened.case()
+        });
+        for finding in &self.checkup.diagnosis.findings {
+            if finding.severity == Severity::Error
+                && self.checkup.announced.insert(finding.code)
+                && announce
+            {
+                self.view = View::Findings;
+            }
+        }
+        self.start_slow_checks();
+    }
+
+    fn start_slow_checks(&mut self) {
+        let (Some((mailbox, replay)), Some(elf)) =
+            (self.checkup.background.clone(), self.opened.elf.clone())
+        else {
+            return;
+        };
+        if self.checkup.replayed != states(&self.opened) && replay.apply_to(&self.opened) {
+            self.start_replay(mailbox.clone());
+        }
+        if self.checkup.tensor_layouts.is_none() {
+            self.checkup.tensor_layouts = Some(Vec::new());
+            thread::spawn(move || {
+                let layouts = elf.tensor_layouts();
+                mailbox.post(|app| {
+                    app.checkup.tensor_layouts = Some(layouts);
+                    app.rediagnose(true);
+                });
+            });
+        }
+    }
+
+    fn start_replay(&mut self, mailbox: Mailbox<Self>) {
+        (self.checkup.replayed, self.checkup.replays) = (states(&self.opened), Vec::new());
+        let history = self.opened.history.take();
+        let opened = self.opened.clone();
+        self.opened.history = history;
+        let left = Arc::new(AtomicBool::new(false));
+        let reporter = Reporter {
+            mailbox,
+            left: left.clone(),
+        };
+        let thread = thread::spawn(move || {
+            let replays = replay::run(&opened, &reporter);
+            reporter.post(|app| {
+                (app.checkup.replays, app.checkup.progress) = (replays, None);
+                app.load_replays();
+            });
+        });
+        self.checkup.replayer = Some(Replayer {
+            left,
+            thread: Some(thread),
+        });
+    }
+}

@@ -1,0 +1,105 @@
+//! What real firmware prints, with no target behind it.
+
+use std::fs::File;
+
+use arenaprobe_runtime::diagnosis::Code;
+use fixtures::model::{bundled, samples};
+use fixtures::{Scenario, Setup, Stop, Variant};
+use serde_json::json;
+
+use super::{assert_says, codes, minimum};
+use crate::support::arenaprobe;
+
+#[test]
+fn logs_of_both_runtimes_give_the_stage_and_a_true_bound() {
+    let cases = [
+        (Variant::Os, 400, "tables"),
+        (Variant::Os, 2000, "prepare"),
+        (Variant::Os, 2800, "planning"),
+        (Variant::Os, 5000, "head"),
+        (Variant::Os, 6448, "io-tensors"),
+        (Variant::Tflm2020, 5000, "head"),
+    ];
+    for (variant, bytes, stage) in cases {
+        let scenario = Scenario::new(samples::branches()).variant(variant);
+        let run = scenario
+            .clone()
+            .arena_bytes(bytes)
+            .run(Stop::AfterAllocate)
+            .unwrap();
+        let answer = arenaprobe!("diagnose", "--log", run.log, run.model).json_with(1);
+        assert_eq!(
+            json!([codes(&answer), answer["findings"][0]["stage"]]),
+            json!([["arena-too-small"], stage]),
+            "{bytes}"
+        );
+        assert_eq!(minimum(&answer)["certainty"], "at-least");
+        let bound = minimum(&answer)["bytes"].as_u64().unwrap() as u32;
+        let truth = scenario.minimum_arena().unwrap();
+        assert!(
+            (truth * 3 / 4..=truth).contains(&bound),
+            "{bound} for {truth}"
+        );
+    }
+}
+
+#[test]
+fn the_recording_allocators_totals_bound_the_planning_peak_too() {
+    let scenario = Scenario::new(bundled::keyword_scrambled().unwrap()).setup(Setup::Recording);
+    let run = scenario.run(Stop::AfterAllocate).unwrap();
+    let mut command = arenaprobe!("diagnose", "--log", "-", run.model);
+    command.0.stdin(File::open(&run.log).unwrap());
+    let answer = command.json();
+    assert_eq!(answer["findings"][0]["code"], "logged-usage");
+    let bound = minimum(&answer)["bytes"].as_u64().unwrap() as u32;
+    let used = run.truth.interpreter().usage.used_bytes;
+    assert!(
+        (used + 1000..=scenario.minimum_arena().unwrap()).contains(&bound),
+        "{bound}"
+    );
+}
+
+#[test]
+fn logs_of_other_failures() {
+    let cases = [
+        (
+            "missing-ops",
+            "missing-ops",
+            "resolver.AddDepthwiseConv2D();",
+        ),
+        ("hybrid", "op-rejected", "hybrid quantisation"),
+        (
+            "no-resource-variables",
+            "resource-variables-missing",
+            "requires resource variables",
+        ),
+        ("huge-scratch", "absurd-size", "will not help"),
+    ];
+    for (name, code, evidence) in cases {
+        let run = Scenario::named(name)
+            .unwrap()
+            .run(Stop::AfterAllocate)
+            .unwrap();
+        let answer = arenaprobe!("diagnose", "--log", run.log, run.model).json_with(1);
+        assert_eq!(codes(&answer), [code]);
+        assert_says(&answer["findings"][0], evidence);
+    }
+}
+
+#[test]
+fn a_log_that_says_nothing_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("uart.txt");
+    arenaprobe!("diagnose", "--log", log).refuses("cannot read the log");
+    std::fs::write(&log, "booting\nwifi: channel 14 not supported\n").unwrap();
+    arenaprobe!("diagnose", "--log", log).refuses("holds no message");
+}
+
+#[test]
+fn the_manual_lists_every_code() {
+    let manual = include_str!("../../../docs/findings.md");
+    for code in Code::ALL {
+        let row = format!("| `{}` | {} |", code.name(), code.severity().name());
+        assert!(manual.contains(&row), "{row}");
+    }
+}

@@ -1,0 +1,65 @@
+//! `diagnose` against firmware that fails, and firmware that does not.
+
+mod live;
+mod logs;
+mod mistakes;
+mod replay;
+mod too_small;
+
+use fixtures::model::{Graph, Type};
+use fixtures::{Machine, Run, Scenario, Stop};
+use serde_json::Value;
+
+use crate::routes::{by_gdb, dumped};
+use crate::support::{Arenaprobe, arenaprobe, rows};
+
+/// `diagnose` with a run's models and dumps alone.
+fn without_elf(run: &Run) -> Arenaprobe {
+    arenaprobe!("diagnose").args(dumped(run))
+}
+
+fn with_elf(run: &Run) -> Arenaprobe {
+    without_elf(run).arg(&run.elf)
+}
+
+fn attached(machine: &Machine) -> Arenaprobe {
+    arenaprobe!("diagnose", machine.elf).args(by_gdb(machine))
+}
+
+/// Firmware that has allocated, or failed to.
+fn stopped(scenario: &Scenario) -> Machine {
+    let machine = scenario.clone().stop(Stop::AfterAllocate).start().unwrap();
+    machine.wait_for_stop().unwrap();
+    machine
+}
+
+/// The codes of all errors and warnings, in order.
+fn codes(answer: &Value) -> Vec<&str> {
+    let findings = rows(&answer["findings"]).iter();
+    let serious = findings.filter(|finding| finding["severity"] != "note");
+    serious
+        .filter_map(|finding| finding["code"].as_str())
+        .collect()
+}
+
+fn minimum(answer: &Value) -> &Value {
+    &answer["interpreters"][0]["minimum_arena"]
+}
+
+#[track_caller]
+fn assert_says(finding: &Value, wanted: &str) {
+    assert!(
+        finding.to_string().contains(wanted),
+        "wanted {wanted:?} in {finding:#}"
+    );
+}
+
+/// Two custom ops whose needs no rule predicts. The second borrows `borrowed` bytes in Prepare.
+fn hoarder(borrowed: u32) -> Vec<u8> {
+    let mut graph = Graph::new("main");
+    let input = graph.input("input", Type::Int8, &[1, 40]);
+    let first = graph.custom("HOARD", &[input], &[7, 16]);
+    let second = graph.custom("HOARD", &[first], &[8, borrowed]);
+    graph.output(second);
+    graph.into_model().bytes()
+}
