@@ -13,7 +13,10 @@ const LEFT: f64 = 76.0;
 const RIGHT: f64 = 24.0;
 const TOP: f64 = 96.0;
 const MAP_HEIGHT: f64 = 440.0;
-const PANEL_HEIGHT: f64 = TOP + MAP_HEIGHT + 150.0;
+/// The strip of live bytes lies below the map, and the ops' names below that.
+const STRIP_HEIGHT: f64 = 48.0;
+const STRIP_BOTTOM: f64 = TOP + MAP_HEIGHT + 14.0 + STRIP_HEIGHT;
+const PANEL_HEIGHT: f64 = STRIP_BOTTOM + 150.0;
 /// The map widens with the number of ops, within these limits.
 const MAP_WIDTHS: [f64; 2] = [900.0, 2400.0];
 const COLUMN: f64 = 14.0;
@@ -25,7 +28,7 @@ text{font:11px sans-serif;fill:#1f2933}.title{font-size:16px;font-weight:bold}.d
 .end{text-anchor:end}.middle{text-anchor:middle}.strong{font-weight:bold}.grid{stroke:#e4e7eb}\
 .block{stroke:#fff;stroke-width:.6}.tensor{fill:#a9b8f5}.input{fill:#6fd3d9}.output{fill:#ffc078}\
 .scratch{fill:#f7a1c4}.wrong{fill:#f25f5c}.unused{fill:#f5f7fa}.peak{fill:#ffe066;opacity:.45}\
-.live{fill:none;stroke:#1f2933;stroke-width:1.2;stroke-dasharray:4 2}";
+.live{fill:#7b8794;opacity:.6}";
 
 pub fn picture(opened: &Opened) -> String {
     let interpreters = &opened.snapshot.interpreters;
@@ -50,7 +53,7 @@ pub fn picture(opened: &Opened) -> String {
             panel.heading(&title),
             panel.axes(),
             panel.blocks(),
-            panel.live_line(),
+            panel.live_strip(),
         ];
         let top = PANEL_HEIGHT * index as f64;
         svg += &format!(
@@ -126,7 +129,7 @@ impl<'a> Panel<'a> {
             (None, None) => "recomputed".to_owned(),
         };
         let mut facts = vec![format!(
-            "head {} bytes ({known})",
+            "head {} bytes, {known}",
             grouped(interpreter.head_bytes())
         )];
         facts.extend(interpreter.arena().map(|arena| {
@@ -162,8 +165,7 @@ impl<'a> Panel<'a> {
             svg += &(rect(class, [x, 64.0, 12.0, 12.0], "") + &text("dim", x + 17.0, 74.0, name));
             x += 34.0 + CHARACTER * name.len() as f64;
         }
-        svg + &format!("<path class=\"live\" d=\"M{x:.1} 70h20\"/>\n")
-            + &text("dim", x + 25.0, 74.0, "bytes live")
+        svg
     }
 
     fn axes(&self) -> String {
@@ -171,7 +173,7 @@ impl<'a> Panel<'a> {
         let (peak, column) = (self.x(self.occupancy.peak), self.x(1) - LEFT);
         svg += &rect(
             "peak",
-            [peak, TOP - 8.0, column.max(2.0), MAP_HEIGHT + 16.0],
+            [peak, TOP - 8.0, column.max(2.0), STRIP_BOTTOM - TOP + 8.0],
             "",
         );
         let step = (self.ceiling / 8)
@@ -207,7 +209,7 @@ impl<'a> Panel<'a> {
                 .op_at(time)
                 .and_then(|op| self.interpreter.model.op(op));
             let words = format!("{:.20} {}", op.map_or("", |op| &op.name), plan.tick(time));
-            let (x, y) = (self.x(time) + column / 2.0 + 4.0, TOP + MAP_HEIGHT + 12.0);
+            let (x, y) = (self.x(time) + column / 2.0 + 4.0, STRIP_BOTTOM + 12.0);
             let class = if time == peak {
                 "strong end"
             } else {
@@ -273,23 +275,13 @@ impl<'a> Panel<'a> {
         }
     }
 
-    fn live_line(&self) -> String {
-        let steps = self
-            .occupancy
-            .live_bytes
-            .iter()
-            .enumerate()
-            .map(|(time, &bytes)| {
-                format!(
-                    "V{:.1}H{:.1}",
-                    self.y(bytes.min(self.ceiling)),
-                    self.x(time + 1)
-                )
-            });
-        format!(
-            "<path class=\"live\" d=\"M{LEFT} {}{}\"/>\n",
-            self.y(0),
-            String::from_iter(steps)
-        )
+    fn live_strip(&self) -> String {
+        let scale = STRIP_HEIGHT / self.occupancy.peak_bytes().max(1) as f64;
+        let steps = self.occupancy.live_bytes.iter().enumerate().map(|(time, &bytes)| {
+            format!("V{:.1}H{:.1}", STRIP_BOTTOM - bytes as f64 * scale, self.x(time + 1))
+        });
+        let steps = String::from_iter(steps);
+        format!("<path class=\"live\" d=\"M{LEFT} {STRIP_BOTTOM}{steps}V{STRIP_BOTTOM}Z\"/>\n")
+            + &text("dim end", LEFT - 6.0, STRIP_BOTTOM - 18.0, "bytes live")
     }
 }

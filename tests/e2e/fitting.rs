@@ -2,12 +2,25 @@
 
 use std::fs;
 
+use fixtures::bridge::Bridge;
 use fixtures::model::{Conv, Graph, Type, bundled, samples};
 use fixtures::{ArenaIn, Run, Scenario, Setup, Stop};
 use serde_json::{Value, json};
 
 use crate::optimize::badly_planned;
+use crate::routes::under_way;
 use crate::support::{Arenaprobe, arenaprobe, rows};
+
+/// The emulated board as a probe-rs chip description.
+const CHIP: &str = "
+name: Tiny
+variants:
+- name: Tiny
+  cores: [{name: main, type: armv7em, core_access_options: !Arm {ap: !v1 0}}]
+  memory_map:
+  - !Nvm {name: BANK_1, range: {start: 0x0, end: 0x100000}, cores: [main]}
+  - !Ram {name: SRAM1, range: {start: 0x20000000, end: 0x20080000}, cores: [main]}
+";
 
 fn allocated(scenario: Scenario) -> Run {
     scenario.run(Stop::AfterAllocate).unwrap()
@@ -203,34 +216,40 @@ fn an_arena_in_external_ram_gets_its_traffic_and_warnings() {
 #[test]
 fn advice_moves_weights_then_the_tail_then_activations() {
     let model = bundled::keyword_scrambled().unwrap();
-    let run = allocated(Scenario::new(model.clone()).model_in_ram());
-    let usage = run.truth.interpreter().usage;
-    let advice = |region: &str| {
-        let placement = part(report(&run).args(["--region", region]), "placement");
-        let steps = rows(&placement["advice"]).iter();
-        Vec::from_iter(steps.map(|step| json!([step["move"], step["freed_bytes"]])))
+    let run = allocated(Scenario::new(model.clone()).model_in_ram().arena_bytes(200 << 10));
+    let truth = run.truth.interpreter();
+    let placement = |regions: &[String]| {
+        let flags = regions.iter().map(|region| format!("--region={region}"));
+        part(arenaprobe!("report", run.ram.argument()).args(flags), "placement")
     };
-    assert!(advice("SRAM=0x20000000:512K").is_empty());
+    assert_eq!(placement(&["SRAM=0x20000000:512K".into()])["advice"], json!([]));
 
-    // The default arena is 136K; the ELF would add the pool around it and the heap.
-    let arena = run.truth.interpreter().arena_address;
-    let bare = |region: String| {
-        let command = arenaprobe!("report", run.model, run.ram.argument(), "--region", region);
-        part(command, "placement")
-    };
-    let tight = bare(format!("SRAM={arena:#x}:160K"));
-    assert!(
-        tight["pressure"]
-            .as_str()
-            .unwrap()
-            .contains("85% of internal RAM")
-    );
+    let tight = placement(&[
+        format!("SRAM={:#x}:200K", truth.arena_address),
+        format!("DTCM={:#x}:{}", truth.model_address, model.len()),
+    ]);
+    assert!(tight["pressure"].as_str().unwrap().contains("86% of internal RAM"));
     let steps = rows(&tight["advice"]);
-    assert_eq!(
-        Vec::from_iter(steps.iter().map(|step| &step["move"])),
-        ["weights", "tail", "head"]
-    );
-    assert_eq!(steps[1]["freed_bytes"], usage.tail_bytes);
+    let moves = steps.iter().map(|step| &step["move"]);
+    assert_eq!(Vec::from_iter(moves), ["weights", "tail", "head"]);
+    assert_eq!(steps[0]["freed_bytes"], model.len());
+    assert_eq!(steps[1]["freed_bytes"], truth.usage.tail_bytes);
+}
+
+#[test]
+fn the_chip_s_map_names_the_memories_live_and_in_a_recording() {
+    let machine = under_way(Scenario::linked(samples::branches()));
+    let folder = tempfile::tempdir().unwrap();
+    let [chip, recording] = ["chip.yaml", "run.arena"].map(|name| folder.path().join(name));
+    fs::write(&chip, CHIP).unwrap();
+    let bridge = Bridge::start(machine.gdb, Default::default()).unwrap();
+    arenaprobe!("dump", machine.elf, "-o", recording, "--probe", bridge.selector())
+        .args(["--chip", "Tiny", "--chip-description-path"])
+        .arg(chip)
+        .text();
+    let placement = part(arenaprobe!("report", recording), "placement");
+    assert_eq!(placement["held_by"], json!({"weights": "BANK_1", "head": "SRAM1", "tail": "SRAM1"}));
+    assert_eq!(memory(&placement, "weights")["bytes"], 1 << 20);
 }
 
 #[test]

@@ -79,7 +79,8 @@ fn head(answer: &Value, side: &str) -> u64 {
     answer[side]["head_bytes"].as_u64().unwrap()
 }
 
-/// Sizes of 3, 2, 2 and 4 KiB in a row. The greedy planner puts both ends at offset 0.
+/// A chain whose two ends are its largest tensors. The greedy planner puts both at offset 0, and
+/// then has to stack the two between them.
 pub fn badly_planned(element: Type) -> Vec<u8> {
     let mut graph = Graph::new("main");
     let mut image = graph.input("image", element, &[1, 16, 16, 12]);

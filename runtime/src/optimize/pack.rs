@@ -53,7 +53,7 @@ pub fn pack(demands: &[Demand], first_scratch: usize, effort: &Effort) -> Packin
     };
     search.consider(greedy::place(demands, Ties::Later));
     if !search.is_done() {
-        let neighbours = Neighbours::of(demands);
+        let neighbours = Neighbours::of(demands, MAX_PAIRS.min(effort.steps as usize));
         search.try_starts(neighbours.as_ref(), effort);
         search.try_height(lower_bound, effort.steps / 3, effort);
         if let Some(neighbours) = neighbours {
@@ -195,7 +195,7 @@ struct Neighbours<'a> {
 }
 
 impl<'a> Neighbours<'a> {
-    fn of(demands: &'a [Demand]) -> Option<Self> {
+    fn of(demands: &'a [Demand], max_pairs: usize) -> Option<Self> {
         let mut by_birth: Vec<usize> = (0..demands.len()).collect();
         by_birth.retain(|&index| demands[index].bytes > 0);
         by_birth.sort_by_key(|&index| demands[index].time.first);
@@ -204,7 +204,7 @@ impl<'a> Neighbours<'a> {
         for index in by_birth {
             live.retain(|&other| demands[other].time.overlaps(demands[index].time));
             pairs += live.len();
-            if pairs > MAX_PAIRS {
+            if pairs > max_pairs {
                 return None;
             }
             live.iter().for_each(|&other| of[other].push(index));

@@ -104,7 +104,7 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
             stack.end() == span.end() && inside().all(|section| section.span.end() < span.end())
         };
         let bank = Bank {
-            name: format!("RAM at {}", span.start),
+            name: unused_name(&banks, "RAM"),
             kind: Kind::of_ram(&names.concat(), span, is_arm),
             span,
             is_sized: stack.is_some_and(is_top),
@@ -117,7 +117,7 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
     for span in Span::merge(stored.filter(|&span| is_outside(&banks, span)), SAME_MEMORY) {
         if is_outside(&banks, span) {
             banks.push(Bank {
-                name: format!("flash at {}", span.start),
+                name: unused_name(&banks, "flash"),
                 kind: Kind::Flash,
                 span,
                 is_sized: false,
@@ -126,6 +126,13 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
     }
     banks.sort_by_key(|bank| bank.span);
     banks
+}
+
+fn unused_name(banks: &[Bank], stem: &str) -> String {
+    match banks.iter().filter(|bank| bank.name.starts_with(stem)).count() {
+        0 => stem.to_owned(),
+        taken => format!("{stem} #{}", taken + 1),
+    }
 }
 
 fn is_outside(banks: &[Bank], span: Span) -> bool {

@@ -41,8 +41,11 @@ pub fn place(demands: &[Demand], ties: Ties) -> Vec<u64> {
 
 /// Fixed demands first, then each of the others in `order`, as low as it fits.
 pub fn place_in_order(demands: &[Demand], order: &[usize]) -> Vec<u64> {
-    let end = demands.iter().map(|demand| demand.time.last + 1).max();
-    let mut space = Space::new(end.unwrap_or(1));
+    // Only births are numbered: two lifetimes that overlap share the later one's birth.
+    let mut births: Vec<usize> = demands.iter().map(|demand| demand.time.first).collect();
+    births.sort_unstable();
+    births.dedup();
+    let mut space = Space::new(births.len());
     let mut offsets = vec![0; demands.len()];
     let (fixed, free): (Vec<usize>, Vec<usize>) =
         order.iter().partition(|&&i| demands[i].fixed.is_some());
@@ -50,7 +53,11 @@ pub fn place_in_order(demands: &[Demand], order: &[usize]) -> Vec<u64> {
         let demand = demands[index];
         offsets[index] = demand.fixed.unwrap_or(0);
         if demand.bytes > 0 && demand.time.first <= demand.time.last {
-            offsets[index] = space.take(demand);
+            let time = Lifetime {
+                first: births.partition_point(|&birth| birth < demand.time.first),
+                last: births.partition_point(|&birth| birth <= demand.time.last) - 1,
+            };
+            offsets[index] = space.take(Demand { time, ..demand });
         }
     }
     offsets

@@ -1,7 +1,7 @@
 //! The board's memories: what each holds, what to move, and what each op moves in them.
 
 use arenaprobe_runtime::model::Model;
-use arenaprobe_runtime::placement::{Part, Placement, Traffic, Usage};
+use arenaprobe_runtime::placement::{Content, Part, Placement, Traffic, Usage};
 use arenaprobe_runtime::text::{grouped, percent};
 
 use super::{Block, Row, Section, Table};
@@ -68,6 +68,8 @@ fn caveats(placement: &Placement) -> impl Iterator<Item = String> {
     let homeless = Part::ALL
         .into_iter()
         .filter(|&part| placement.home(part).is_none());
+    let is_heap = |content| content == Content::Heap;
+    let has_heap = placement.usages.iter().any(|usage| usage.bytes_of(is_heap) > 0);
     let lacks_size = placement.usages.iter().any(|usage| usage.size().is_none());
     [
         names(placement.assumed.clone())
@@ -75,6 +77,7 @@ fn caveats(placement: &Placement) -> impl Iterator<Item = String> {
         names(homeless.collect()).map(|names| format!("In no known memory: {names}.")),
         (!placement.has_firmware)
             .then(|| "Static data, stack and heap are not counted without the ELF.".into()),
+        has_heap.then(|| "The heap is all that is set aside for it, used or not.".into()),
         lacks_size.then(|| "--region NAME=ADDRESS:SIZE gives a memory its size.".into()),
     ]
     .into_iter()
