@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arenaprobe_runtime::diagnosis::replay::Replay;
 use arenaprobe_runtime::diagnosis::{Case, DEFAULT_MARGIN_PERCENT};
 use arenaprobe_runtime::firmware::{Elf, Firmware, Symbol, SymbolKind};
 use arenaprobe_runtime::history::History;
@@ -202,6 +203,12 @@ impl SourceArgs {
 }
 
 impl Opened {
+    pub fn replay_of(&self, interpreter: &Interpreter) -> Option<&Replay> {
+        let address = interpreter.target.as_ref()?.object.start;
+        let mut replays = self.clues.replays.iter();
+        replays.find(|replay| replay.interpreter == address)
+    }
+
     /// Of the interpreter that was stepped, or else of the only one.
     pub fn values(&self) -> Result<Values<'_>> {
         self.require_model()?;

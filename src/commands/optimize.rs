@@ -9,10 +9,13 @@ use color_eyre::Result;
 use color_eyre::eyre::{bail, ensure};
 
 use super::Outcome;
+use crate::inputs::Inputs;
 use crate::interrupt;
 use crate::output::{self, OutputFile};
 use crate::progress::Progress;
+use crate::replay::ReplayArgs;
 use crate::report::optimized::Summary;
+use crate::session::Extent;
 use crate::source::{Opened, SourceArgs};
 
 #[derive(Debug, clap::Args)]
@@ -42,17 +45,24 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
+    replay: ReplayArgs,
+
+    #[command(flatten)]
     source: SourceArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let opened = args.source.open()?;
+    let inputs = Inputs::load(&args.source.inputs)?;
+    let mut opened = args.source.open_inputs(&inputs, Extent::AllRam)?;
     let file = args
         .output
         .as_deref()
         .map(|path| OutputFile::new(path, &opened.paths));
     let file = file.transpose()?;
-    let interpreter = only_interpreter(&opened)?;
+    if only_interpreter(&opened)?.scratch_certainty != Certainty::Read {
+        args.replay.complete(&mut opened);
+    }
+    let interpreter = &with_known_scratch(&opened)?;
     let goal = Goal {
         reorder: args.reorder,
         keep_inputs: args.keep_inputs,
@@ -64,7 +74,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     progress.say("searching for a smaller plan");
     let result = optimize(interpreter.into(), goal, &Effort::thorough(&is_late))?;
     drop(progress);
-    let summary = Summary::new(interpreter, &result, file.as_ref().map(OutputFile::path));
+    let summary = Summary::new(interpreter, &result, args.output.as_deref());
     if let Some(reason) = summary.left_alone().filter(|_| goal.keep_inputs) {
         bail!(
             "the inputs cannot be kept, as the model's plan has to stay: {reason}. Copy them before Invoke() instead"
@@ -90,10 +100,25 @@ fn only_interpreter(opened: &Opened) -> Result<&Interpreter> {
             choices => bail!("there are several interpreters; choose with --interpreter {choices}"),
         }
     };
+    Ok(interpreter)
+}
+
+/// An allocation that failed has not made all its requests, but its replay has.
+fn with_known_scratch(opened: &Opened) -> Result<Interpreter> {
+    let mut interpreter = only_interpreter(opened)?.clone();
+    let replayed = opened
+        .replay_of(&interpreter)
+        .and_then(|replay| replay.confirmed()?.scratch.clone());
+    if let Some(scratch) = replayed.filter(|_| interpreter.scratch_certainty != Certainty::Read) {
+        interpreter.plan_inputs.scratch = scratch;
+        interpreter.scratch_certainty = Certainty::Replayed;
+        (interpreter.kernels, interpreter.unpredicted_ops) = (None, Vec::new());
+    }
     ensure!(
         interpreter.scratch_certainty != Certainty::Unknown,
         "the sizes of the kernels' scratch buffers are no longer on the target, and a plan that \
-         ignores them can need more memory; use --reset, or a dump taken right after AllocateTensors()"
+         ignores them can need more memory; use --reset, or a dump taken right after AllocateTensors(), \
+         or give the ELF with QEMU on the PATH"
     );
     ensure!(
         !opened.snapshot.has_mismatch(),

@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use arenaprobe_runtime::diagnosis::minimum_arena;
 use color_eyre::Result;
 use color_eyre::eyre::ensure;
 
 use super::Outcome;
+use crate::inputs::Inputs;
 use crate::output::{self, OutputFile};
+use crate::replay::ReplayArgs;
 use crate::report::{Whole, svg};
+use crate::session::Extent;
 use crate::sizes;
-use crate::source::SourceArgs;
+use crate::source::{Opened, SourceArgs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,6 +34,9 @@ pub struct Args {
     bandwidth: Option<u64>,
 
     #[command(flatten)]
+    replay: ReplayArgs,
+
+    #[command(flatten)]
     source: SourceArgs,
 }
 
@@ -40,7 +47,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         !(prints_svg && args.json),
         "--json and --svg cannot both go to standard output; write --svg FILE.svg"
     );
-    let opened = source.open()?;
+    let opened = open(&source, args)?;
     opened.require_model()?;
     if let Some(path) = svg_path {
         OutputFile::new(path, &opened.paths)?.write_bytes(svg::picture(&opened).as_bytes())?;
@@ -54,6 +61,19 @@ pub fn run(args: &Args) -> Result<Outcome> {
         output::print(&report.text())?;
     }
     Ok(Outcome::wrong_if(report.shows_trouble()))
+}
+
+/// A budget needs the true minimum, which may take a replay and the RAM that a replay runs on.
+fn open(source: &SourceArgs, args: &Args) -> Result<Opened> {
+    if args.budget.is_none() {
+        return source.open();
+    }
+    let mut opened = source.open_inputs(&Inputs::load(&source.inputs)?, Extent::AllRam)?;
+    let is_exact = |one| minimum_arena(&opened.snapshot, one).is_exact();
+    if !opened.snapshot.interpreters.iter().all(is_exact) {
+        args.replay.complete(&mut opened);
+    }
+    Ok(opened)
 }
 
 impl Args {

@@ -121,10 +121,10 @@ impl<'a> Fitting<'a> {
 /// A diagnosis gives a bare model the least head that any kernels allow. Here the user has named
 /// the kernels, so their plan counts.
 fn need(interpreter: &Interpreter, opened: &Opened) -> Minimum {
-    if let Some(target) = &interpreter.target {
-        let mut replays = opened.clues.replays.iter();
-        let replay = replays.find(|replay| replay.interpreter == target.object.start);
-        let replayed = replay.and_then(|replay| replay.minimum());
+    if interpreter.target.is_some() {
+        let replayed = opened
+            .replay_of(interpreter)
+            .and_then(|replay| replay.minimum());
         return replayed.unwrap_or_else(|| minimum_arena(&opened.snapshot, interpreter));
     }
     let least = minimum_arena(&opened.snapshot, interpreter);

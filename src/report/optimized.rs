@@ -144,6 +144,9 @@ impl<'a> Summary<'a> {
                 };
                 match proven {
                     true => format!("{change}; no order has a lower peak"),
+                    false if self.result.cut_short => {
+                        format!("{change}; a higher --time-limit may find a better order")
+                    }
                     false => format!("{change}; a better order may exist"),
                 }
             }

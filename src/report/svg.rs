@@ -277,9 +277,18 @@ impl<'a> Panel<'a> {
 
     fn live_strip(&self) -> String {
         let scale = STRIP_HEIGHT / self.occupancy.peak_bytes().max(1) as f64;
-        let steps = self.occupancy.live_bytes.iter().enumerate().map(|(time, &bytes)| {
-            format!("V{:.1}H{:.1}", STRIP_BOTTOM - bytes as f64 * scale, self.x(time + 1))
-        });
+        let steps = self
+            .occupancy
+            .live_bytes
+            .iter()
+            .enumerate()
+            .map(|(time, &bytes)| {
+                format!(
+                    "V{:.1}H{:.1}",
+                    STRIP_BOTTOM - bytes as f64 * scale,
+                    self.x(time + 1)
+                )
+            });
         let steps = String::from_iter(steps);
         format!("<path class=\"live\" d=\"M{LEFT} {STRIP_BOTTOM}{steps}V{STRIP_BOTTOM}Z\"/>\n")
             + &text("dim end", LEFT - 6.0, STRIP_BOTTOM - 18.0, "bytes live")

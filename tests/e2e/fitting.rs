@@ -130,6 +130,20 @@ fn the_budget_is_the_arena_with_which_the_firmware_starts() {
     bare("lots").refuses("96K");
 }
 
+#[test]
+fn an_allocation_that_failed_is_replayed_for_its_budget() {
+    let scenario = Scenario::new(samples::custom_scratch());
+    let minimum = scenario.minimum_arena().unwrap();
+    let run = allocated(scenario.arena_bytes(minimum / 2));
+    let budget = |flags: &[&str]| part(report(&run).arg("--budget=1M").args(flags), "budget");
+    let replayed = budget(&[]);
+    assert_eq!(
+        json!([replayed["needed_bytes"], replayed["certainty"]]),
+        json!([minimum, "exact"])
+    );
+    assert_eq!(budget(&["--no-replay"])["certainty"], "at-least");
+}
+
 fn memory<'a>(placement: &'a Value, part: &str) -> &'a Value {
     let mut memories = rows(&placement["memories"]).iter();
     memories
@@ -216,19 +230,34 @@ fn an_arena_in_external_ram_gets_its_traffic_and_warnings() {
 #[test]
 fn advice_moves_weights_then_the_tail_then_activations() {
     let model = bundled::keyword_scrambled().unwrap();
-    let run = allocated(Scenario::new(model.clone()).model_in_ram().arena_bytes(200 << 10));
+    let run = allocated(
+        Scenario::new(model.clone())
+            .model_in_ram()
+            .arena_bytes(200 << 10),
+    );
     let truth = run.truth.interpreter();
     let placement = |regions: &[String]| {
         let flags = regions.iter().map(|region| format!("--region={region}"));
-        part(arenaprobe!("report", run.ram.argument()).args(flags), "placement")
+        part(
+            arenaprobe!("report", run.ram.argument()).args(flags),
+            "placement",
+        )
     };
-    assert_eq!(placement(&["SRAM=0x20000000:512K".into()])["advice"], json!([]));
+    assert_eq!(
+        placement(&["SRAM=0x20000000:512K".into()])["advice"],
+        json!([])
+    );
 
     let tight = placement(&[
         format!("SRAM={:#x}:200K", truth.arena_address),
         format!("DTCM={:#x}:{}", truth.model_address, model.len()),
     ]);
-    assert!(tight["pressure"].as_str().unwrap().contains("86% of internal RAM"));
+    assert!(
+        tight["pressure"]
+            .as_str()
+            .unwrap()
+            .contains("86% of internal RAM")
+    );
     let steps = rows(&tight["advice"]);
     let moves = steps.iter().map(|step| &step["move"]);
     assert_eq!(Vec::from_iter(moves), ["weights", "tail", "head"]);
@@ -238,17 +267,33 @@ fn advice_moves_weights_then_the_tail_then_activations() {
 
 #[test]
 fn the_chip_s_map_names_the_memories_live_and_in_a_recording() {
-    let machine = under_way(Scenario::linked(samples::branches()));
+    let (machine, _) = under_way(&Scenario::linked(samples::branches()));
     let folder = tempfile::tempdir().unwrap();
     let [chip, recording] = ["chip.yaml", "run.arena"].map(|name| folder.path().join(name));
     fs::write(&chip, CHIP).unwrap();
-    let bridge = Bridge::start(machine.gdb, Default::default()).unwrap();
-    arenaprobe!("dump", machine.elf, "-o", recording, "--probe", bridge.selector())
-        .args(["--chip", "Tiny", "--chip-description-path"])
-        .arg(chip)
-        .text();
+    let bridge = Bridge::start(&machine.gdb.to_string(), Default::default()).unwrap();
+    arenaprobe!(
+        "dump",
+        machine.elf,
+        "-o",
+        recording,
+        "--probe",
+        bridge.selector()
+    )
+    .args([
+        "--protocol",
+        "swd",
+        "--chip",
+        "Tiny",
+        "--chip-description-path",
+    ])
+    .arg(chip)
+    .text();
     let placement = part(arenaprobe!("report", recording), "placement");
-    assert_eq!(placement["held_by"], json!({"weights": "BANK_1", "head": "SRAM1", "tail": "SRAM1"}));
+    assert_eq!(
+        placement["held_by"],
+        json!({"weights": "BANK_1", "head": "SRAM1", "tail": "SRAM1"})
+    );
     assert_eq!(memory(&placement, "weights")["bytes"], 1 << 20);
 }
 

@@ -109,6 +109,21 @@ fn recurrent_upsampling_and_converted_models() {
 }
 
 #[test]
+fn an_if_with_only_the_old_opcode_has_its_branches_laid_over_the_caller() {
+    let model = samples::conditional();
+    let is_missed = |bytes: &Vec<u8>| {
+        let model = Model::parse(bytes.clone().into());
+        model.is_ok_and(|model| model.ops().any(|(_, op)| op.calls_unplanned))
+    };
+    // Clears one word after another, until that word is the new opcode field.
+    let cleared = (0..model.len() - 4)
+        .step_by(4)
+        .map(|at| [&model[..at], &[0; 4], &model[at + 4..]].concat());
+    let old = cleared.into_iter().find(is_missed).unwrap();
+    assert_predicted(&old, Variant::Os, Cpu::Dsp);
+}
+
+#[test]
 fn the_flags_choose_the_rules_and_an_unknown_op_makes_an_estimate() {
     let run = Scenario::new(samples::branches())
         .run(Stop::AfterAllocate)

@@ -261,6 +261,29 @@ fn it_refuses_to_overwrite_its_input_or_to_plan_around_lost_scratch() {
 }
 
 #[test]
+fn replay_supplies_scratch_that_is_lost_or_was_never_requested() {
+    let model = samples::custom_scratch();
+    let (files, invoked) = (Files::of(&model), run(&model, Stop::AfterInvoke));
+    let too_small = Scenario::new(model)
+        .arena_bytes(512)
+        .run(Stop::AfterAllocate)
+        .unwrap();
+    assert_ne!(too_small.outcome, Outcome::Allocated);
+    for run in [&invoked, &too_small] {
+        let answer = files
+            .optimize()
+            .arg(&run.elf)
+            .arg(run.ram.argument())
+            .json();
+        assert_eq!(answer["scratch"], "replayed");
+        assert_eq!(
+            answer["before"]["head_bytes"],
+            invoked.truth.interpreter().usage.head_bytes
+        );
+    }
+}
+
+#[test]
 fn the_time_limit_ends_the_search() {
     let files = Files::of(&badly_ordered());
     let answer = arenaprobe!(

@@ -103,6 +103,10 @@ impl Search<'_> {
 
     fn try_starts(&mut self, neighbours: Option<&Neighbours>, effort: &Effort) {
         let demands = self.demands;
+        // So crowded a graph takes long to place even once.
+        if neighbours.is_none() && effort.steps < MAX_PAIRS as u64 {
+            return;
+        }
         for key in STARTS {
             if self.is_done() || effort.is_stopped() {
                 return;

@@ -206,7 +206,9 @@ impl<'a> Graph<'a> {
     }
 
     fn peak_as_written(&self) -> u64 {
-        let end = (0..self.before.len()).fold(self.start(), |state, op| {
+        let end = (0..self.before.len()).fold(self.start(), |mut state, op| {
+            // The order is given, and keeping this list would be quadratic in a wide graph.
+            state.ready.clear();
             let step = self.step(&state, op);
             self.advance(state, step)
         });

@@ -129,7 +129,11 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
 }
 
 fn unused_name(banks: &[Bank], stem: &str) -> String {
-    match banks.iter().filter(|bank| bank.name.starts_with(stem)).count() {
+    match banks
+        .iter()
+        .filter(|bank| bank.name.starts_with(stem))
+        .count()
+    {
         0 => stem.to_owned(),
         taken => format!("{stem} #{}", taken + 1),
     }

@@ -100,18 +100,6 @@ impl Taken {
             self.0.drain(from + 1..to);
         }
     }
-
-    /// The lowest offset from `offset` up with `bytes` free.
-    fn skip(&self, mut offset: u64, bytes: u64) -> u64 {
-        let from = self.0.partition_point(|range| range.end <= offset);
-        for range in &self.0[from..] {
-            if range.start >= offset.saturating_add(bytes) {
-                break;
-            }
-            offset = range.end;
-        }
-        offset
-    }
 }
 
 /// A segment tree over time. Node 1 is the root, and time `t` is node `leaves + t`.
@@ -139,8 +127,8 @@ impl Space {
         let offset = demand.fixed.unwrap_or_else(|| {
             let inside = pieces.iter().map(|&node| &self.within[node]);
             let around = above.iter().map(|&node| &self.throughout[node]);
-            let sets: Vec<&Taken> = inside.chain(around).filter(|s| !s.0.is_empty()).collect();
-            lowest_gap(&sets, demand.bytes)
+            let sets = inside.chain(around).map(|set| &set.0[..]);
+            lowest_gap(sets.collect(), demand.bytes)
         });
         let range = offset..offset.saturating_add(demand.bytes);
         for &node in &pieces {
@@ -172,13 +160,22 @@ impl Space {
     }
 }
 
-fn lowest_gap(sets: &[&Taken], bytes: u64) -> u64 {
-    let mut offset = 0;
+/// Walks up through all the sets at once, dropping from each the ranges that it has passed.
+fn lowest_gap(mut sets: Vec<&[Range<u64>]>, bytes: u64) -> u64 {
+    let mut offset = 0_u64;
     loop {
-        let next = sets.iter().fold(offset, |at, set| set.skip(at, bytes));
-        if next == offset {
+        let before = offset;
+        sets.retain_mut(|set| {
+            while let [range, rest @ ..] = *set {
+                if range.start >= offset.saturating_add(bytes) {
+                    return true;
+                }
+                (offset, *set) = (offset.max(range.end), rest);
+            }
+            false
+        });
+        if offset == before {
             return offset;
         }
-        offset = next;
     }
 }

@@ -89,6 +89,9 @@ fn columns(fitting: &Fitting, theme: Theme, width: u16) -> Vec<Vec<Line<'static>
 pub fn navigate(app: &mut App, step: Move) {
     let panel = &mut app.panels.plan;
     // A key can come before the first frame. Drawing then sets the limit.
-    let positions = panel.made_for.as_ref().map_or(usize::MAX, |_| panel.positions());
+    let positions = panel
+        .made_for
+        .as_ref()
+        .map_or(usize::MAX, |_| panel.positions());
     panel.top = step.apply(panel.top, positions, panel.page);
 }

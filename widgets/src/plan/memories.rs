@@ -69,7 +69,10 @@ fn caveats(placement: &Placement) -> impl Iterator<Item = String> {
         .into_iter()
         .filter(|&part| placement.home(part).is_none());
     let is_heap = |content| content == Content::Heap;
-    let has_heap = placement.usages.iter().any(|usage| usage.bytes_of(is_heap) > 0);
+    let has_heap = placement
+        .usages
+        .iter()
+        .any(|usage| usage.bytes_of(is_heap) > 0);
     let lacks_size = placement.usages.iter().any(|usage| usage.size().is_none());
     [
         names(placement.assumed.clone())
@@ -104,7 +107,9 @@ fn advice(placement: &Placement, bandwidth: Option<u64>) -> Option<Section> {
     let first_enough = advice.steps.iter().position(|step| step.is_enough);
     for (index, step) in advice.steps.iter().enumerate() {
         let (style, verdict) = match first_enough {
-            Some(enough) if index == enough => (theme::PLAIN, " That is enough."),
+            Some(enough) if index == enough => {
+                (theme::PLAIN, " That is enough for what is counted.")
+            }
             Some(enough) if index > enough => (theme::DIM, ""),
             _ => (theme::PLAIN, ""),
         };
