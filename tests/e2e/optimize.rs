@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use fixtures::model::{Conv, Graph, Type, bundled, random, samples};
+use fixtures::model::{Conv, Field, Graph, Model, Opcode, Options, Type, bundled, random, samples};
 use fixtures::{Outcome, Run, Scenario, Stop};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -116,6 +116,53 @@ fn reordering_goes_below_the_bound_of_the_written_order() {
     let (reordered, _) = optimize_and_run(&badly_ordered(), &["--reorder"]);
     assert!(head(&reordered, "after") < as_written["lower_bound_bytes"].as_u64().unwrap());
     assert_eq!(reordered["reorder"]["optimal"], true);
+}
+
+/// Reading the variable last would lower the peak, and give this run's input, not the last one's.
+#[test]
+fn reordering_keeps_a_read_ahead_of_the_write_that_follows_it() {
+    let mut main = Graph::new("main");
+    let input = main.input("input", Type::Float32, &[1, 8]);
+    main.op(Opcode::CALL_ONCE, &[], &[], [Field::Int(1)]);
+    let handle = main.variable_handle("last");
+    let last = main.activation("last", input, &[1, 8]);
+    main.op(Opcode::READ_VARIABLE, &[handle], &[last], Options::None);
+    main.op(
+        Opcode::ASSIGN_VARIABLE,
+        &[handle, input],
+        &[],
+        Options::None,
+    );
+    let wide = [64, 96].map(|units| main.svdf(input, units, 2));
+    let [left, right] = wide.map(|features| main.fully_connected(features, 8));
+    let joined = main.concatenate(&[left, right, last]);
+    main.output(joined);
+    let mut init = Graph::new("init");
+    let (handle, ones) = (
+        init.variable_handle("last"),
+        init.floats("ones", &[1, 8], &[1.0; 8]),
+    );
+    init.op(Opcode::ASSIGN_VARIABLE, &[handle, ones], &[], Options::None);
+    let model = Model::new([main, init]).bytes();
+
+    let files = Files::of(&model);
+    let answer = files
+        .optimize()
+        .args(["--reorder", "--kernels", "cmsis-nn"])
+        .json();
+    assert_ne!(answer["reorder"]["moved_ops"], 0);
+    let [old, new] = [model, files.written()].map(|model| {
+        let scenario = Scenario::new(model).resource_variables(1);
+        scenario
+            .run(Stop::AfterInvocations(3))
+            .unwrap()
+            .truth
+            .interpreter()
+            .clone()
+    });
+    assert_eq!(answer["after"]["head_bytes"], new.usage.head_bytes);
+    assert_ne!(old.invocations[0], old.invocations[1]);
+    assert_eq!(old.invocations, new.invocations);
 }
 
 #[test]
