@@ -20,9 +20,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let terminal = Terminal::new("run the demo in one")?;
-    let mut app = app(args.screen.theme())?;
-    app.tell("A real run of TFLM.  n p step  Enter values  Tab view  ? help  q quit");
-    terminal.run(&mut app)?;
+    terminal.run(&mut app(args.screen.theme())?)?;
     Ok(Outcome::Healthy)
 }
 

@@ -5,7 +5,7 @@ mod text;
 
 use std::path::Path;
 
-use arenaprobe_runtime::diff::{Both, Diff, Reference, Side};
+use arenaprobe_runtime::diff::{Both, Diff, Reference, Side, Subject};
 use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::text::printable;
 use color_eyre::Result;
@@ -47,7 +47,24 @@ impl File {
 
     pub fn side(&self) -> Result<Side<'_>> {
         Ok(match self {
-            Self::Interpreter(opened, occupancy) => Side::Interpreter(opened.values()?, occupancy),
+            Self::Interpreter(opened, occupancy) => {
+                let values = opened.values()?;
+                let address = values
+                    .interpreter
+                    .target
+                    .as_ref()
+                    .map(|target| target.object.start);
+                let replay = opened
+                    .clues
+                    .replays
+                    .iter()
+                    .find(|replay| Some(replay.interpreter) == address);
+                Side::Interpreter(Subject {
+                    values,
+                    occupancy,
+                    replay,
+                })
+            }
             Self::Reference(reference) => Side::Reference(reference),
         })
     }

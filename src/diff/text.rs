@@ -45,6 +45,9 @@ fn describe_layout(layout: &Layout, lines: &mut Vec<String>) {
     };
     lines.extend(predicted.map(|sides| format!("  Scratch is predicted, not read, for {sides}.")));
     differing_rows(Sheet::ops(layout), "op", "with other sizes", lines);
+    if layout.tail_is_partial && matches!(layout.tail_bytes, [Some(a), Some(b)] if a != b) {
+        lines.push("  An op's tail lacks what it took in Prepare; record with QEMU on the PATH to count that.".to_owned());
+    }
     differing_rows(
         Sheet::tensors(layout),
         "tensor",

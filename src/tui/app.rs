@@ -280,7 +280,7 @@ impl App {
         }
     }
 
-    pub fn tell(&mut self, message: impl Into<String>) {
+    pub(super) fn tell(&mut self, message: impl Into<String>) {
         self.message = Some(Line::raw(message.into()));
     }
 

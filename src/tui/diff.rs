@@ -211,7 +211,7 @@ impl DiffApp {
         ];
         draw::line(legend, take_bottom(&mut area, 1), buf);
         let sides = files.iter().filter_map(|file| match file.side() {
-            Ok(Side::Interpreter(values, occupancy)) => Some((values.interpreter, occupancy)),
+            Ok(Side::Interpreter(side)) => Some((side.values.interpreter, side.occupancy)),
             _ => None,
         });
         let head_bytes = sides

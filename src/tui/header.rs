@@ -57,7 +57,13 @@ pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
         model_section,
     }
     .render(take_top(area, (height >= 16).into()), buf);
-    if let Some(stops) = stops::summary(app, area.width).filter(|_| height >= 12) {
+    // A guard that saw nothing in a recording is not worth a row of a small map.
+    let least_height = if app.is_live() || app.saw_something_wrong() {
+        12
+    } else {
+        32
+    };
+    if let Some(stops) = stops::summary(app, area.width).filter(|_| height >= least_height) {
         draw::line(stops, take_top(area, 1), buf);
     }
 }

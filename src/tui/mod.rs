@@ -3,6 +3,7 @@
 
 mod app;
 mod checkup;
+mod contents;
 mod cursor;
 mod diff;
 mod files;

@@ -2,6 +2,7 @@
 
 mod attached;
 mod cross_check;
+mod diff;
 mod driven;
 mod dumps;
 mod findings;
@@ -17,6 +18,8 @@ mod pairing;
 mod patched;
 mod random_graphs;
 mod routes;
+mod screen;
 mod stale_ram;
 mod stepping;
 mod support;
+mod values;

@@ -95,7 +95,7 @@ pub struct Category {
 }
 
 impl TailMap {
-    pub(super) fn of(interpreter: &Interpreter, replay: Option<&Replay>) -> Option<Self> {
+    pub(crate) fn of(interpreter: &Interpreter, replay: Option<&Replay>) -> Option<Self> {
         let (target, arena) = interpreter.target.as_ref().zip(interpreter.arena())?;
         let traced = replay.and_then(|replay| traced(replay, target, arena));
         Some(match traced {

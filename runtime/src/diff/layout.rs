@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Both, Matching};
+use super::{Both, Matching, Subject};
+use crate::diagnosis::tail::TailMap;
 use crate::ids::{BufferId, OpId, TensorId};
 use crate::occupancy::Occupancy;
 use crate::snapshot::{Allocation, Certainty, Interpreter};
-use crate::values::Values;
 
 /// A figure is `None` on a side that does not know it, and then counts as no difference.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Layout {
     /// The most that is live at once.
     pub scratch_bytes: Both<Option<u64>>,
     pub scratch_certainty: Both<Certainty>,
+    /// The ops' shares of the tail come from pointers, and lack what kernels took in Prepare.
+    pub tail_is_partial: bool,
     pub weight_bytes: Both<Option<u64>>,
     /// Every op of A in order, then those that only B has.
     pub ops: Vec<OpChange>,
@@ -85,14 +87,13 @@ impl TensorChange {
 }
 
 impl Layout {
-    pub(super) fn new(
-        sides: Both<Values>,
-        occupancies: Both<&Occupancy>,
-        matching: &Matching,
-    ) -> Self {
-        let interpreters = sides.map(|side| side.interpreter);
+    pub(super) fn new(sides: Both<Subject>, matching: &Matching) -> Self {
+        let interpreters = sides.map(|side| side.values.interpreter);
+        let occupancies = sides.map(|side| side.occupancy);
+        let tails = tails(sides);
         let arenas = interpreters.map(|it| it.arena().filter(|_| it.cross_check.is_some()));
-        let figures = [0, 1].map(|side| op_figures(sides[side], occupancies[side]));
+        let figures = [0, 1]
+            .map(|side| op_figures(interpreters[side], occupancies[side], tails[side].as_ref()));
         let op = |ids: Both<Option<OpId>>| {
             let named = (0..2).find_map(|side| interpreters[side].model.op(ids[side]?));
             OpChange {
@@ -118,6 +119,7 @@ impl Layout {
                     .then_some(occupancies[side].totals.scratch)
             }),
             scratch_certainty: interpreters.map(|it| it.scratch_certainty),
+            tail_is_partial: tails.iter().flatten().any(|tail| !tail.traced),
             weight_bytes: occupancies.map(|occupancy| Some(occupancy.totals.weights)),
             ops: paired(&figures, &matching.ops).map(op).collect(),
             tensors: tensors.filter(|change| change.kind().is_some()).collect(),
@@ -167,8 +169,24 @@ fn knows_scratch(interpreter: &Interpreter, occupancy: &Occupancy) -> bool {
     interpreter.scratch_certainty != Certainty::Unknown && occupancy.totals.unsized_scratch == 0
 }
 
-fn op_figures(side: Values, occupancy: &Occupancy) -> BTreeMap<OpId, OpFigures> {
-    let interpreter = side.interpreter;
+/// Both from replays or both from pointers, as the two ways count differently.
+fn tails(sides: Both<Subject>) -> Both<Option<TailMap>> {
+    let tail = |side: Subject, replay| {
+        let interpreter = side.values.interpreter;
+        TailMap::of(interpreter, replay).filter(|_| interpreter.cross_check.is_some())
+    };
+    match sides.map(|side| tail(side, side.replay)) {
+        [Some(a), Some(b)] if a.traced != b.traced => sides.map(|side| tail(side, None)),
+        alike => alike,
+    }
+}
+
+fn op_figures(
+    interpreter: &Interpreter,
+    occupancy: &Occupancy,
+    tail: Option<&TailMap>,
+) -> BTreeMap<OpId, OpFigures> {
+    let shares = tail.map(TailMap::by_op);
     let known = knows_scratch(interpreter, occupancy);
     let mut scratch: BTreeMap<OpId, u64> = BTreeMap::new();
     for request in &interpreter.plan_inputs.scratch {
@@ -184,7 +202,11 @@ fn op_figures(side: Values, occupancy: &Occupancy) -> BTreeMap<OpId, OpFigures> 
                 .filter(|_| known)
                 .map(|time| occupancy.live_bytes[time]),
             scratch_bytes: known.then(|| scratch.get(&id).copied().unwrap_or(0)),
-            tail_bytes: None,
+            tail_bytes: shares.as_ref().map(|shares| {
+                shares
+                    .get(&id)
+                    .map_or(0, |share| share.options + share.data)
+            }),
         }
     };
     interpreter

@@ -10,6 +10,7 @@ pub use layout::{Layout, OpChange, OpFigures, Place, TensorChange};
 pub use outputs::{Compared, Outputs, Reference};
 
 use self::matching::Matching;
+use crate::diagnosis::replay::Replay;
 use crate::occupancy::Occupancy;
 use crate::values::Values;
 
@@ -18,8 +19,15 @@ pub type Both<T> = [T; 2];
 
 #[derive(Clone, Copy)]
 pub enum Side<'a> {
-    Interpreter(Values<'a>, &'a Occupancy),
+    Interpreter(Subject<'a>),
     Reference(&'a Reference),
+}
+
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub values: Values<'a>,
+    pub occupancy: &'a Occupancy,
+    pub replay: Option<&'a Replay>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,17 +42,20 @@ impl Diff {
     /// See [`Deviation::between`] for `tolerance`.
     pub fn new(sides: Both<Side>, tolerance: Option<f64>) -> Self {
         let (layout, outputs) = match sides {
-            [Side::Interpreter(a, in_a), Side::Interpreter(b, in_b)] => {
-                let matching = Matching::new(&a.interpreter.model, &b.interpreter.model);
-                let layout = Layout::new([a, b], [in_a, in_b], &matching);
-                (Some(layout), Outputs::of_runs([a, b], &matching, tolerance))
+            [Side::Interpreter(a), Side::Interpreter(b)] => {
+                let matching =
+                    Matching::new(&a.values.interpreter.model, &b.values.interpreter.model);
+                let outputs = Outputs::of_runs([a.values, b.values], &matching, tolerance);
+                (Some(Layout::new([a, b], &matching)), outputs)
             }
-            [Side::Interpreter(run, _), Side::Reference(reference)] => {
-                (None, Outputs::against(run, reference, false, tolerance))
-            }
-            [Side::Reference(reference), Side::Interpreter(run, _)] => {
-                (None, Outputs::against(run, reference, true, tolerance))
-            }
+            [Side::Interpreter(run), Side::Reference(reference)] => (
+                None,
+                Outputs::against(run.values, reference, false, tolerance),
+            ),
+            [Side::Reference(reference), Side::Interpreter(run)] => (
+                None,
+                Outputs::against(run.values, reference, true, tolerance),
+            ),
             [Side::Reference(_), Side::Reference(_)] => (None, None),
         };
         Self { layout, outputs }

@@ -1,6 +1,8 @@
 //! What the head holds at each op. Derived once for an interpreter, so that no frame has to.
 
 mod states;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -1,13 +1,12 @@
 //! The Values view: what the selected tensor holds at the cursor.
 
 use arenaprobe_runtime::ids::{BufferId, TensorId};
-use arenaprobe_runtime::occupancy::State;
-use arenaprobe_runtime::snapshot::Allocation;
-use arenaprobe_runtime::values::{Absence, Array, Contents, Origin, Planes, Statistics, Values};
+
+use arenaprobe_runtime::values::{Absence, Array, Contents, Origin, Planes, Statistics};
 use arenaprobe_widgets::details::Details;
 use arenaprobe_widgets::draw::{self, take_left, take_top};
 use arenaprobe_widgets::table::Scroll;
-use arenaprobe_widgets::values::{Hex, Numbers, Palette, Picture, Summary, real, sparkline};
+use arenaprobe_widgets::values::{Hex, Numbers, Palette, Picture, Summary};
 use arenaprobe_widgets::{Scene, theme};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -17,6 +16,7 @@ use ratatui::widgets::{StatefulWidget, Widget};
 use super::{Move, map};
 use crate::session::RunState;
 use crate::tui::App;
+use crate::tui::contents::{provenance, trend};
 
 #[derive(Default)]
 pub struct Panel {
@@ -54,45 +54,6 @@ impl Panel {
 
     pub fn is_dequantised(&self) -> bool {
         FORMS[self.form].0 == Form::Real
-    }
-}
-
-impl App {
-    pub(in crate::tui) fn values(&self) -> Option<Values<'_>> {
-        Some(Values {
-            interpreter: self.interpreter()?,
-            memory: &self.opened.memory,
-            history: self.history().filter(|_| !self.is_watching()),
-        })
-    }
-
-    /// What the selected buffer holds at the cursor, or last held when it is dead.
-    pub(in crate::tui) fn selected_contents(&self) -> Result<Contents, Absence> {
-        let (scene, values) = self.scene().zip(self.values()).ok_or(Absence::NoTarget)?;
-        let (index, buffer) = scene
-            .selected
-            .zip(scene.selected_buffer())
-            .ok_or(Absence::NoStorage)?;
-        let steps = values.steps_of(self.cursor.invocation).start..self.cursor.position;
-        if self.is_reading() && buffer.allocation != Allocation::Constant {
-            return Err(Absence::NotRead);
-        }
-        let last_valid = values.last_valid(buffer, steps.clone())?;
-        let last_step = self
-            .track()
-            .steps()
-            .get(steps.clone())
-            .and_then(<[_]>::last);
-        match scene.states.of(index) {
-            // The guard reads all of the arena, and so shows damage by an op that does not use it.
-            State::Live
-                if self.cursor.ran && last_step.is_some_and(|step| step.violations.is_some()) =>
-            {
-                values.at(buffer, steps.end)
-            }
-            State::NotYetWritten if values.history.is_some() => Err(Absence::NotWritten),
-            _ => Ok(last_valid),
-        }
     }
 }
 
@@ -224,115 +185,6 @@ fn absent(app: &App, absence: Absence, area: Rect, buf: &mut Buffer) {
         area,
         buf,
     );
-}
-
-/// Where the bytes come from, and how far they can be trusted.
-fn provenance(app: &App, scene: &Scene, origin: Origin) -> Line<'static> {
-    let state = scene
-        .selected
-        .map_or(State::Unplaced, |index| scene.states.of(index));
-    let when = match origin {
-        Origin::Model => return Line::styled("constant, from the model", theme::DIM),
-        Origin::Memory => return in_memory(app, scene),
-        Origin::Through(op) => format!("as op {op} last read or assigned the variable"),
-        Origin::Application => "as the application wrote it".to_owned(),
-        Origin::After(op) => format!("as read after op {op}"),
-    };
-    match state {
-        State::Overwritten { by, time } => Line::from(vec![
-            Span::styled(
-                format!("{} overwrote it with {by}", scene.moment(time)),
-                theme::WARNING,
-            ),
-            Span::styled(format!("; last valid, {when}"), theme::DIM),
-        ]),
-        State::Dead => Line::styled(format!("dead; last valid, {when}"), theme::DIM),
-        _ => Line::styled(when, theme::DIM),
-    }
-}
-
-/// A dump has no history, so its bytes are this tensor's only if it was taken at the right time.
-fn in_memory(app: &App, scene: &Scene) -> Line<'static> {
-    let Some(block) = scene
-        .selected_buffer()
-        .and_then(|buffer| scene.occupancy.block(buffer.id))
-    else {
-        return Line::styled("as it lay in memory", theme::DIM);
-    };
-    let born = block.lifetime.first;
-    let reuse = scene
-        .occupancy
-        .reusers(block.id)
-        .first()
-        .map(|next| (next.id, next.lifetime.first));
-    let running = app.running_time();
-    let (text, style) = match (running, reuse) {
-        (Some(now), _) if now < born => (
-            "not written yet when memory was read: these bytes are stale".to_owned(),
-            theme::WARNING,
-        ),
-        (Some(now), Some((by, time))) if time <= now => (
-            format!(
-                "{} overwrote it with {by}: these bytes are not its own",
-                scene.moment(time)
-            ),
-            theme::WARNING,
-        ),
-        (Some(now), _) if now == born => (
-            "its op was running: it may be half written".to_owned(),
-            theme::WARNING,
-        ),
-        (Some(_), _) => ("as it lay in memory, intact".to_owned(), theme::DIM),
-        (None, Some((by, time))) => {
-            let (from, to) = (scene.tick(born), scene.tick(time));
-            (
-                format!(
-                    "valid only if memory was read between ops {from} and {to}, when {by} takes its bytes"
-                ),
-                theme::WARNING,
-            )
-        }
-        (None, None) => (
-            format!(
-                "as it lay in memory; valid if {} had run",
-                scene.moment(born)
-            ),
-            theme::DIM,
-        ),
-    };
-    Line::styled(text, style)
-}
-
-/// How a variable's mean has moved over the last Invoke() calls.
-fn trend(app: &App, scene: &Scene) -> Option<Line<'static>> {
-    const MOST: usize = 16;
-    let (values, buffer) = (app.values()?, scene.selected_buffer()?);
-    matches!(
-        buffer.allocation,
-        Allocation::Variable | Allocation::Resource
-    )
-    .then_some(())?;
-    let now = app.cursor.invocation;
-    let mean = |invocation: usize| {
-        let steps = Some(values.steps_of(invocation)).filter(|steps| !steps.is_empty())?;
-        let so_far = steps.start..steps.end.min(app.cursor.position);
-        Some(
-            Statistics::of(&values.last_valid(buffer, so_far).ok()?.array)
-                .real?
-                .mean,
-        )
-    };
-    let means: Vec<f64> = (now.saturating_sub(MOST - 1)..=now)
-        .filter_map(mean)
-        .collect();
-    let [first, .., last] = means[..] else {
-        return None;
-    };
-    Some(Line::from(vec![
-        Span::styled(format!("mean by Invoke() {} ", real(first)), theme::DIM),
-        sparkline(&means),
-        Span::styled(format!(" {}", real(last)), theme::DIM),
-    ]))
 }
 
 /// The cursor's op's inputs, then its outputs and scratch, as positions in the interpreter's buffers.

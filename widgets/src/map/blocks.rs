@@ -79,7 +79,13 @@ impl<'a> Blocks<'a> {
         for column in 0..self.grid.width() {
             for row in 0..self.grid.height() {
                 let split = canvas.cell(column, row, room);
-                self.fill(&mut buf[self.grid.position(column, row)], split, column);
+                let left = buf[self.grid.position(column.saturating_sub(1), row)].bg;
+                self.fill(
+                    &mut buf[self.grid.position(column, row)],
+                    split,
+                    column,
+                    left,
+                );
             }
         }
         for at in 0..self.shapes.len() {
@@ -111,7 +117,8 @@ impl<'a> Blocks<'a> {
         }
     }
 
-    fn fill(&self, cell: &mut Cell, split: Split, column: usize) {
+    /// `left` is the background of the cell before this one.
+    fn fill(&self, cell: &mut Cell, split: Split, column: usize, left: Color) {
         let theme = self.scene.theme;
         if split.lower != split.upper {
             let glyph = LOWER_EIGHTHS[split.split];
@@ -133,13 +140,15 @@ impl<'a> Blocks<'a> {
                 let at = at as usize;
                 let columns = &self.shapes[at].columns;
                 let (glyph, style) = theme.fill(self.paints[at]);
-                let style = style.bg(self.shape_color(at));
-                match column == columns.start
-                    && columns.len() > 2
-                    && !(theme.ascii && theme.has_color())
-                {
-                    true => ("▏", style.fg(DARK_INK)),
-                    false => (glyph, style),
+                let color = self.shape_color(at);
+                let blends_in = if theme.has_color() {
+                    left == color && !theme.ascii
+                } else {
+                    columns.len() > 2
+                };
+                match column == columns.start && blends_in {
+                    true => ("▏", style.bg(color).fg(DARK_INK)),
+                    false => (glyph, style.bg(color)),
                 }
             }
         };
@@ -171,6 +180,9 @@ impl<'a> Blocks<'a> {
             return;
         }
         let lines = self.label_lines(shape, rows.len());
+        if share(&rows[0]) < SLICES && !lines.is_empty() {
+            self.thicken(at, rows[0], &cell, buf);
+        }
         let ink = if self.is_lit(at) {
             DARK_INK
         } else {
@@ -199,6 +211,30 @@ impl<'a> Blocks<'a> {
                 .grid
                 .position(shape.columns.start + spare.div_ceil(2), *row);
             buf.set_string(x, y, text, style);
+        }
+    }
+
+    /// Gives a thin block all of its label's row, except where that would hide a thinner one.
+    fn thicken(
+        &self,
+        at: usize,
+        row: usize,
+        cell: impl Fn(usize, usize) -> Split,
+        buf: &mut Buffer,
+    ) {
+        let survives = |owner: Owner| match owner {
+            Owner::Shape(other) => {
+                other as usize == at || self.shapes[other as usize].slices.len() > SLICES
+            }
+            _ => true,
+        };
+        for column in self.shapes[at].columns.clone() {
+            let split = cell(column, row);
+            if survives(split.lower) && survives(split.upper) {
+                let place = &mut buf[self.grid.position(column, row)];
+                place.reset();
+                place.set_bg(self.shape_color(at));
+            }
         }
     }
 

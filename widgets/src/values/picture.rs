@@ -197,13 +197,15 @@ impl Picture<'_> {
                 false => &['·', '░', '▒', '▓', '█'],
             };
             let level = upper.0.midpoint(lower.map_or(upper.0, |(level, _)| level));
-            let step = ((level * ramp.len() as f64) as usize).min(ramp.len() - 1);
+            // So few glyphs need their steps close together at the dark end.
+            let step =
+                ((level.max(0.0).powf(0.7) * ramp.len() as f64) as usize).min(ramp.len() - 1);
             cell.set_char(if level.is_finite() { ramp[step] } else { '!' });
         }
     }
 
     /// What the colours stand for, and which planes are in sight.
-    fn key(&self, note: String, mut area: Rect, buf: &mut Buffer) {
+    fn key(&self, notes: [String; 2], mut area: Rect, buf: &mut Buffer) {
         const STEPS: u16 = 10;
         let low = Span::styled(format!("{} ", real(*self.range.start())), theme::DIM);
         let low_area = take_left(&mut area, cells(low.width()));
@@ -213,8 +215,13 @@ impl Picture<'_> {
             let pixel = (level, self.color(level));
             self.paint(&mut buf[position], pixel, Some(pixel));
         }
-        let rest = format!(" {}  {note}", real(*self.range.end()));
-        draw::line(Span::styled(rest, theme::DIM), area, buf);
+        let parts = [format!(" {}", real(*self.range.end()))]
+            .into_iter()
+            .chain(notes);
+        let parts = parts
+            .filter(|part| !part.is_empty())
+            .map(|part| Line::styled(part, theme::DIM));
+        draw::line(draw::fitting(parts.collect(), "  ", area.width), area, buf);
     }
 
     /// One row for each element, which suits the scores of a classifier.
@@ -272,9 +279,11 @@ impl Widget for Picture<'_> {
         let page = (sheet.across * sheet.down).clamp(1, count);
         let first = self.plane / page * page;
         let shown = first..(first + page).min(planes.count());
+        // Rows of equal length look tidier than a full one and a remainder.
+        let across = page.div_ceil(page.div_ceil(sheet.across.max(1)));
         let mut row = Rect::default();
         for (order, plane) in shown.clone().enumerate() {
-            if order % sheet.across.max(1) == 0 {
+            if order % across == 0 {
                 row = take_top(
                     &mut area,
                     cells(sheet.height.div_ceil(2) + usize::from(count > 1)),
@@ -296,7 +305,7 @@ impl Widget for Picture<'_> {
                 buf,
             );
         }
-        let mut note = match (shown.len(), planes.count()) {
+        let note = match (shown.len(), planes.count()) {
             _ if natural.height == 1 => format!("{} to a row", planes.width),
             _ if self.is_color_photo(planes) => "as RGB".to_owned(),
             (_, 1) => String::new(),
@@ -304,13 +313,11 @@ impl Widget for Picture<'_> {
             (some, all) if some == all => format!("{all} channels"),
             (_, all) => format!("channels {first}–{} of {all}", shown.end - 1),
         };
-        if sheet.width < planes.width || sheet.height < planes.height {
-            note += if note.is_empty() {
-                "reduced"
-            } else {
-                ", reduced"
-            };
-        }
-        self.key(note, key, buf);
+        let reduced = sheet.width < planes.width || sheet.height < planes.height;
+        self.key(
+            [note, if reduced { "reduced" } else { "" }.to_owned()],
+            key,
+            buf,
+        );
     }
 }
