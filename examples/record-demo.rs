@@ -4,6 +4,7 @@ use std::path::Path;
 
 use arenaprobe::output::OutputFile;
 use arenaprobe::recording;
+use arenaprobe::replay::ReplayArgs;
 use arenaprobe::session::headless;
 use arenaprobe::source::SourceArgs;
 use arenaprobe::target::TargetArgs;
@@ -22,13 +23,14 @@ fn main() -> Result<()> {
         },
         ..SourceArgs::default()
     };
-    let recorded = headless::record(&source.target, source.seed()?, true, 1)?;
+    let mut recorded = headless::record(&source.target, source.seed()?, true, 1)?;
     recorded.error.map_or(Ok(()), Err)?;
     ensure!(
         recorded.failure.is_none(),
         "the firmware failed: {:?}",
         recorded.failure
     );
+    ReplayArgs { no_replay: false }.complete(&mut recorded.opened);
     // Saving leaves out the firmware's code. The demo does without its symbols as well.
     let mut opened = recording::open(recording::to_bytes(&recorded.opened)?.into(), &[])?;
     opened.clues.firmware = None;
