@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::firmware::Symbols;
 use crate::layout::Layouts;
 use crate::layout::names::{GRAPH, INTERPRETER, REGISTRATION, SCRATCH_REQUEST};
 
@@ -56,6 +57,23 @@ impl Generation {
         } else {
             Self::FullTensors
         }
+    }
+
+    /// Told from the names that each generation brought. The last two have the same names, and give
+    /// the later.
+    pub fn of_symbols(symbols: &Symbols) -> Option<Self> {
+        let marks = [
+            ("MicroInterpreterGraph", Self::OperatorIndex),
+            ("TFLMRegistration", Self::MicroRegistration),
+            ("SingleArenaBufferAllocator", Self::SharedPlan),
+            ("MarkAllocationLifetimes", Self::SharedPlan),
+            ("MicroGraph", Self::Graph),
+            ("TfLiteEvalTensor", Self::EvalTensors),
+            ("SimpleMemoryAllocator", Self::FullTensors),
+        ];
+        let is_linked = |mark: &str| symbols.iter().any(|symbol| symbol.mangled.contains(mark));
+        let newest = marks.into_iter().find(|(mark, _)| is_linked(mark));
+        newest.map(|(_, generation)| generation)
     }
 
     /// The time from this generation's start to the end of `newest`.

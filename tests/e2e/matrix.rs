@@ -1,9 +1,12 @@
 //! `report --json` against the firmware's own figures, for each kind of model, build and set-up,
 //! over each route.
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use fixtures::bridge::{Leftovers, Options};
 use fixtures::model::{Type, bundled, samples};
-use fixtures::{ArenaIn, InterpreterIn, Outcome, Scenario, Setup, Stop, Variant};
+use fixtures::{ArenaIn, InterpreterIn, Outcome, Run, Scenario, Setup, Stop, Variant};
 use serde_json::{Value, json};
 
 use crate::routes::{assert_reports, by_gdb, by_probe, dumped, under_way};
@@ -67,6 +70,36 @@ impl Case {
         });
     }
 
+    /// The same build with its DWARF stripped.
+    fn symbols_only(&self) {
+        let run = self.scenario.run(Stop::AfterAllocate).unwrap();
+        let report = arenaprobe!("report", stripped(&run))
+            .args(dumped(&run))
+            .json();
+        assert_reports(&report, &run.truth, &["match"]);
+        assert_eq!(report["interpreters"][0]["target"]["layouts"], "built-in");
+    }
+
+    /// With no memory to read, the ELF alone says which planner and kernels to assume.
+    fn no_target(&self) {
+        let run = self.scenario.run(Stop::AfterAllocate).unwrap();
+        let truth = run.truth.interpreter();
+        let offsets = truth
+            .tensors
+            .iter()
+            .map(|it| json!(truth.offset(it.address)));
+        let offsets: Vec<_> = offsets.collect();
+        for elf in [run.elf.clone(), stripped(&run)] {
+            let report = arenaprobe!("report", elf, run.model).json();
+            let entry = &report["interpreters"][0];
+            let planned = rows(&entry["tensors"])
+                .iter()
+                .map(|row| row["offset"].clone());
+            assert_eq!(Vec::from_iter(planned), offsets, "{elf:?}");
+            assert_eq!(entry["arena"]["head_bytes"], truth.usage.head_bytes);
+        }
+    }
+
     fn gdb(&self) {
         let (machine, truth) = under_way(&self.scenario);
         let report = arenaprobe!("report", machine.elf).args(by_gdb(&machine));
@@ -86,6 +119,14 @@ impl Case {
         assert_eq!(bridge.leftovers().unwrap(), Leftovers::NONE);
         machine.wait_for_invoke().unwrap();
     }
+}
+
+fn stripped(run: &Run) -> PathBuf {
+    let path = run.directory().join("stripped.elf");
+    let mut objcopy = Command::new(run.board.tool("objcopy"));
+    objcopy.arg("--strip-debug").args([&run.elf, &path]);
+    assert!(objcopy.status().unwrap().success());
+    path
 }
 
 /// A module for each case, with a test for each route.
@@ -148,7 +189,7 @@ cases! {
 
 // Optimisation levels.
 cases! {
-    [dump, gdb, probe]
+    [dump, symbols_only, gdb, probe]
     o0_person_detect: named("person-detect").variant(Variant::O0) => {"/target/layouts": "dwarf"};
     o0_keyword: keyword(Variant::O0) => {};
     o0_conditional: named("if").variant(Variant::O0) => {};
@@ -201,7 +242,7 @@ cases! {
 
 // Generations, and options that change the layouts.
 cases! {
-    [dump, no_elf, gdb, probe]
+    [dump, symbols_only, no_elf, no_target, gdb, probe]
     tflm_2020: branches().variant(Variant::Tflm2020) => {"/target/layouts": "dwarf"};
     tflm_2020_svdf: small(samples::stateful()).variant(Variant::Tflm2020).interpreter_in(InterpreterIn::Stack) => {};
     tflm_2020_person_detect: named("person-detect").variant(Variant::Tflm2020) => {};
@@ -211,16 +252,16 @@ cases! {
     namespace: on_heap(Variant::Namespace) => {"/target/layouts": "dwarf", "/target/found_by": "vtable"};
 }
 
-// Cores. The bridge has the debug registers of Armv7-M, and RISC-V has no bridge.
+// Cores. RISC-V has no probe bridge.
 cases! {
-    [dump, no_elf, gdb, probe]
-    cortex_m7: on_heap(Variant::M7).arena_in(ArenaIn::ExternalRam) => {};
-}
-cases! {
-    [dump, no_elf, gdb]
+    [dump, symbols_only, no_elf, no_target, gdb, probe]
     cortex_m0: on_heap(Variant::M0) => {};
+    cortex_m7: on_heap(Variant::M7).arena_in(ArenaIn::ExternalRam) => {};
     cortex_m33: on_heap(Variant::M33) => {};
     cortex_m55: on_heap(Variant::M55) => {};
+}
+cases! {
+    [dump, symbols_only, no_elf, no_target, gdb]
     riscv: on_heap(Variant::Riscv) => {"/target/layouts": "dwarf"};
     riscv_loop: named("while").variant(Variant::Riscv).interpreter_in(InterpreterIn::Stack) => {};
 }

@@ -41,7 +41,7 @@ impl KernelSet {
         if is_complete(&firmware.layouts) {
             set.of_generation(Generation::of(&firmware.layouts))
         } else {
-            set
+            set.of_generation(Generation::of_symbols(&firmware.symbols).unwrap_or_default())
         }
     }
 
@@ -52,7 +52,11 @@ impl KernelSet {
             Generation::OperatorIndex => Release::August2026,
             _ => Release::March2024,
         };
-        Self { release, ..self }
+        Self {
+            release,
+            generation,
+            ..self
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::generation::Generation;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Library {
@@ -113,6 +115,8 @@ pub struct KernelSet {
     pub library: Library,
     pub cpu: Cpu,
     pub release: Release,
+    /// Of the runtime around them, whose planner applies when there is no target to tell.
+    pub generation: Generation,
     /// `KERNELS_OPTIMIZED_FOR_SIZE`, where upstream's default is speed.
     pub for_size: bool,
     /// CMSIS-NN takes other paths under Arm Compiler 6.
@@ -126,6 +130,7 @@ impl KernelSet {
         for release in [Release::August2026, Release::March2024, Release::Mid2020] {
             all.push(Self {
                 release,
+                generation: self.generation,
                 ..Self::default()
             });
             for cpu in [Cpu::Dsp, Cpu::Helium, Cpu::Plain] {
@@ -136,6 +141,7 @@ impl KernelSet {
                     release,
                     for_size,
                     armclang,
+                    ..self
                 }));
             }
         }

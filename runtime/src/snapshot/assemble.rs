@@ -28,8 +28,7 @@ impl Interpreter {
                 .unwrap_or_default(),
             generation: target
                 .as_ref()
-                .map(|target| target.generation)
-                .unwrap_or_default(),
+                .map_or(kernels.generation, |target| target.generation),
             scratch: prediction.scratch,
             resized: prediction.resized,
         };
