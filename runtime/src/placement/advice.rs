@@ -164,7 +164,7 @@ fn steps(placement: &Placement, needs: Needs, balance: Option<Balance>, needed: 
         let traffic_bytes = if moves { traffic.moved(part) } else { 0 };
         let text = match moves {
             true => moving(part, needs, freed_bytes, traffic_bytes, balance),
-            false => staying(placement, part),
+            false => staying(placement, part, needs),
         };
         Step {
             part,
@@ -207,7 +207,7 @@ fn moving(part: Part, needs: Needs, freed: u64, traffic: u64, balance: Option<Ba
     }
 }
 
-fn staying(placement: &Placement, part: Part) -> String {
+fn staying(placement: &Placement, part: Part, needs: Needs) -> String {
     let subject = match part {
         Part::Weights => "The weights are",
         Part::Tail => "The tail is",
@@ -217,6 +217,10 @@ fn staying(placement: &Placement, part: Part) -> String {
         Some(kind) => format!(
             "{subject} in {} already, so a move to PSRAM or SDRAM frees no internal RAM.",
             kind.name()
+        ),
+        None if part == Part::Weights => format!(
+            "If the model lies in internal RAM, move it to PSRAM or SDRAM first, which frees {} bytes. Its place is not known, so that is not counted here.",
+            grouped(needs.model)
         ),
         None => format!("{subject} in no memory that is known, so no move is counted."),
     }
