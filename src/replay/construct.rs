@@ -248,7 +248,7 @@ impl Run<'_> {
             let function = self
                 .experiment
                 .method(ALLOCATOR, "AllocatePersistentBuffer")?;
-            self.tracer.note_reserved(*bytes);
+            self.tracer.reserved.push(*bytes);
             self.must_call(function, &[word(allocator), *bytes])?;
         }
         Ok(())

@@ -28,8 +28,8 @@ pub struct Places {
 }
 
 pub const UNDEFINED_INSTRUCTION: u64 = 4;
-/// `adds pc, lr, #2`: returns from that exception to just past a 32-bit Thumb instruction.
-pub const SKIP_INSTRUCTION: u32 = 0xe29e_f002;
+/// `movs pc, lr`
+pub const EXCEPTION_RETURN: u32 = 0xe1b0_f00e;
 
 const ARM: Cpu = Cpu {
     program: "qemu-system-arm",

@@ -23,7 +23,7 @@ const RAM_MEGABYTES: u64 = 4095;
 const WORKSHOP_BYTES: u64 = 512 * MEGABYTE;
 pub const LARGEST_ARENA: u64 = 240 * MEGABYTE;
 const START_UP: u64 = 0x4000;
-const SKIP: u64 = 0x4100;
+const RESUME: u64 = 0x4100;
 const VECTORS: u64 = 0x4200;
 const RETURN: u64 = 0x4300;
 const THREAD_DATA: u64 = 0x8000;
@@ -66,7 +66,7 @@ impl<'a> Image<'a> {
         };
         memory.insert(workshop, cpu::page_table());
         memory.insert(workshop + START_UP, code(cpu.start_up));
-        memory.insert(workshop + SKIP, code(&[cpu::SKIP_INSTRUCTION]));
+        memory.insert(workshop + RESUME, code(&[cpu::EXCEPTION_RETURN]));
         let (folder, starts) = save(&memory)
             .map_err(|error| Obstacle(format!("no temporary file can be written ({error})")))?;
         Ok(Self {
@@ -324,7 +324,7 @@ impl<'a> Emulator<'a> {
                 Some(RETURN) => return Ok(End::Returned(self.argument(0)?)),
                 Some(offset @ VECTORS..RETURN) => match self.exception(offset - VECTORS)? {
                     Some(crash) => return Ok(End::Crashed(crash)),
-                    None => workshop + SKIP,
+                    None => workshop + RESUME,
                 },
                 _ => match hook(self, pc)? {
                     Action::Abort => {
@@ -394,6 +394,7 @@ impl<'a> Emulator<'a> {
                 )));
             }
         }
+        self.core.set_register("lr", word(at + 4))?;
         Ok(None)
     }
 

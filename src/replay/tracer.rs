@@ -6,7 +6,7 @@ use arenaprobe_runtime::diagnosis::replay::Request;
 use arenaprobe_runtime::diagnosis::tail::Owner;
 use arenaprobe_runtime::diagnosis::{Pool, Stage, allocator_calls, is_abort};
 use arenaprobe_runtime::firmware::{Firmware, SymbolKind};
-use arenaprobe_runtime::ids::{Address, OpId};
+use arenaprobe_runtime::ids::{Address, OpId, Span};
 use arenaprobe_runtime::snapshot::{Interpreter, Node};
 
 use super::emulator::{Action, Emulator};
@@ -42,6 +42,8 @@ pub struct Tracer {
     /// Resource variable tables that were set up before AllocateTensors().
     pub reserved: Vec<u32>,
     interpreter: Address,
+    /// Its allocators lie here. The oldest planner makes another one on the stack.
+    tail: Option<Span>,
     /// Its ops, as an earlier run has shown them.
     nodes: Vec<(OpId, Node)>,
     place: Option<(Stage, Option<OpId>)>,
@@ -115,6 +117,7 @@ impl Tracer {
             .ops()
             .filter_map(|(op, _)| Some((op, target.node(op)?.clone())));
         (self.interpreter, self.nodes) = (target.object.start, nodes.collect());
+        self.tail = known.arena().map(|arena| arena.tail);
         self.place = Some((Stage::Tables, None));
         let kernels: Vec<_> = self
             .nodes
@@ -130,10 +133,6 @@ impl Tracer {
         Ok(())
     }
 
-    pub fn note_reserved(&mut self, bytes: u32) {
-        self.reserved.push(bytes);
-    }
-
     pub fn hit(&mut self, emulator: &mut Emulator<'_>, pc: Address) -> Result<Action> {
         let depth = std::mem::take(&mut self.last_depth);
         match self.traps.get(&pc).copied() {
@@ -144,6 +143,7 @@ impl Tracer {
                         Some(printf::message(emulator, style)?).filter(|line| !line.is_empty()),
                     );
                 }
+                self.log.dedup();
                 return Ok(Action::Return);
             }
             Some(Trap::Allocator {
@@ -162,7 +162,8 @@ impl Tracer {
                         .requests
                         .last()
                         .is_some_and(|last| (last.pool, last.bytes) == (pool, bytes.into()));
-                if !repeats {
+                let this = Address::from(emulator.argument(0)?);
+                if !repeats && self.tail.is_none_or(|tail| tail.contains(this)) {
                     self.request(pool, bytes.into(), alignment.into())?;
                 }
             }

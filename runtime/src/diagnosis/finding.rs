@@ -85,9 +85,9 @@ impl Code {
             DamagedTail => corrupts || matches!(self, ArenaTooSmall | AbsurdSize),
             PlanMismatch => corrupts || matches!(self, DamagedTail | AbsurdSize),
             InvokeFailed | AllocationFailed => {
-                corrupts || matches!(self, InvalidModel | DamagedTail)
+                corrupts || matches!(self, InvalidModel | DamagedTail | AbsurdSize)
             }
-            ArenaTooSmall => self == AbsurdSize,
+            ArenaTooSmall | OpRejected => self == AbsurdSize,
             InterpreterCopied => self == DeadStackFrame,
             _ => false,
         }

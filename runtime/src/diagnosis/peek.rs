@@ -57,10 +57,12 @@ pub fn wanted_memory(snapshot: &Snapshot, firmware: Option<&Firmware>) -> Vec<Sp
                 .resource_variables
                 .map(|at| Span::new(at, RESOURCE_VARIABLES_BYTES)),
         );
-        if let Some(arena) = &target.arena {
-            wanted.push(temp_in_use(arena.temp));
-            wanted.extend((!target.damage.is_empty()).then(|| stack::top_of(arena.tail)));
-        }
+        wanted.extend(target.arena.as_ref().map(|arena| temp_in_use(arena.temp)));
+        let damaged = target
+            .allocator
+            .non_null()
+            .filter(|_| !target.damage.is_empty());
+        wanted.extend(damaged.map(stack::around_allocator));
     }
     if let Some(registers) = &snapshot.registers {
         wanted.extend(stack::in_use(registers, firmware));

@@ -61,7 +61,9 @@ pub fn stop(
         (_, Some(op)) => (Stage::Init, Some(op)),
         (Phase::Init, None) => (Stage::Init, target.operator_index),
         (Phase::Prepare, None) => (Stage::Prepare, preparing(model, target, memory)),
-        _ if has_placed_tensors(target) => (Stage::Head, None),
+        _ if has_placed_tensors(target) || first_planner_had_room(model, target) => {
+            (Stage::Head, None)
+        }
         _ => (Stage::Planning, None),
     })
 }
@@ -170,6 +172,14 @@ fn preparing(model: &Model, target: &TargetState, memory: &MemoryImage) -> Optio
         candidates.extend(ops.map(|(index, _)| OpId { subgraph, index }));
     }
     candidates.pop().filter(|_| candidates.is_empty())
+}
+
+/// The first planner leaves no trace, so it counts as done where its tables fit.
+fn first_planner_had_room(model: &Model, target: &TargetState) -> bool {
+    const BYTES_PER_BUFFER: u64 = 20 + 36;
+    let buffers = (model.tensor_count() + target.scratch_count.unwrap_or(0)) as u64;
+    let free = target.arena.as_ref().map_or(0, |arena| arena.free_bytes());
+    target.generation.has_first_planner() && free >= buffers * BYTES_PER_BUFFER
 }
 
 /// Tensors get their addresses just before the head is given its size.

@@ -33,6 +33,7 @@ const SECTION_NAMES: [&str; 2] = [".stack", "STACK"];
 /// Enough for a fault handler's frames and AllocateTensors()'s together.
 const BYTES_READ: u64 = 2048;
 const TAIL_BYTES_READ: u64 = 512;
+const ALLOCATORS_BYTES: u64 = 112;
 
 fn label(firmware: &Firmware, names: &[&str]) -> Option<Address> {
     let find = |name: &&str| {
@@ -103,11 +104,12 @@ pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
     pointers.map(|sp| above(sp.into(), firmware)).collect()
 }
 
-/// The part of a tail that a stack from above reaches first.
-pub fn top_of(tail: Span) -> Span {
+/// The top of a tail, from its `MicroAllocator`, above which lie only the planner and the buffer
+/// allocator.
+pub fn around_allocator(allocator: Address) -> Span {
     Span::between(
-        tail.end().saturating_sub(TAIL_BYTES_READ).max(tail.start),
-        tail.end(),
+        allocator.saturating_sub(TAIL_BYTES_READ),
+        allocator + ALLOCATORS_BYTES,
     )
 }
 

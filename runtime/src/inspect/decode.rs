@@ -95,6 +95,17 @@ fn attempt(
         .and_then(|address| allocator::read(&mut reader, address));
     let mut target = outline(candidate, roots, allocator.as_ref());
     target.arena = target.arena.or_else(|| orphan_arena.clone());
+    if let (Some(arena), Some(allocator), true) = (&mut target.arena, &allocator, roots.allocated) {
+        // While a later model allocates, or once it has failed to, a shared head has shrunk.
+        let largest = allocator
+            .record
+            .number("max_head_buffer_usage_")
+            .filter(|_| allocator.is_allocating());
+        arena.head.bytes = largest
+            .unwrap_or(0)
+            .min(arena.span.bytes)
+            .max(arena.head.bytes);
+    }
     target.model_address = model
         .as_ref()
         .map_or_else(|(start, _)| *start, |placed| placed.start);

@@ -221,7 +221,9 @@ impl<'r, 'm, 't> Reader<'r, 'm, 't> {
 
     /// Checks the vtable pointer of a class that has one, and gives the vtable's mangled name.
     pub fn check_vtable(&mut self, record: &Record<'_>, whose: &str) -> Option<&'r str> {
-        if record.layout.fields.values().any(|field| field.offset == 0) {
+        // DWARF lists the vtable pointer as a field.
+        let mut fields = record.layout.fields.iter();
+        if fields.any(|(name, field)| field.offset == 0 && !name.starts_with("_vptr")) {
             return None;
         }
         let pointer = record.number_at(0, WORD)?;

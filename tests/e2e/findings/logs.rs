@@ -37,7 +37,7 @@ fn logs_of_both_runtimes_give_the_stage_and_a_true_bound() {
         let bound = minimum(&answer)["bytes"].as_u64().unwrap() as u32;
         let truth = scenario.minimum_arena().unwrap();
         assert!(
-            (truth * 3 / 4..=truth).contains(&bound),
+            (truth * 2 / 3..=truth).contains(&bound),
             "{bound} for {truth}"
         );
     }

@@ -222,10 +222,15 @@ fn two_allocators_on_one_buffer() {
 }
 
 #[test]
-fn a_null_arena_and_its_abort() {
+fn a_null_arena_and_its_fault() {
     let answer = attached(&stopped(&named("null-arena"))).json_with(1);
     cause_in(&answer, "null-arena");
-    assert_eq!(codes(&answer), ["null-arena", "abort"]);
+    assert_eq!(codes(&answer), ["null-arena", "hard-fault"]);
+}
+
+#[test]
+fn an_abort_names_its_caller() {
+    assert_says(&live_cause(&named("abort"), "abort"), "lead to CheckResult");
 }
 
 #[test]

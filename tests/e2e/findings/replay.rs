@@ -112,6 +112,7 @@ fn the_2020_runtime() {
         "{answer:#}"
     );
     assert_eq!(owned_by(&answer, "not attributed"), 0, "{answer:#}");
+    assert_eq!(answer["findings"][0]["stage"], "head");
 }
 
 #[test]

@@ -16,10 +16,7 @@ pub fn check(case: &Case<'_>, target: &TargetState, crash: Option<&Crash>) -> Ve
     let found = [
         copied(target),
         dead_frame(case, target, sp),
-        target
-            .arena
-            .as_ref()
-            .and_then(|arena| stack_in_arena(case, target, arena, sp)),
+        stack_in_arena(case, target, sp),
         target
             .arena
             .as_ref()
@@ -76,27 +73,29 @@ fn dead_frame(case: &Case<'_>, target: &TargetState, sp: Option<Address>) -> Opt
     })
 }
 
-fn stack_in_arena(
-    case: &Case<'_>,
-    target: &TargetState,
-    arena: &Arena,
-    sp: Option<Address>,
-) -> Option<Finding> {
+fn stack_in_arena(case: &Case<'_>, target: &TargetState, sp: Option<Address>) -> Option<Finding> {
     let stack = case.firmware.and_then(stack::main_stack);
-    let span = arena.spans().max_by_key(|span| span.end())?;
-    if stack.is_some_and(|stack| stack.contains(span.start)) {
+    // A stack reaches the allocators first, and with them go the arena's bounds.
+    let top = stack::around_allocator(target.allocator.non_null()?);
+    if stack.is_some_and(|stack| stack.contains(target.allocator)) {
         return None;
     }
-    let inside = sp.filter(|sp| arena.spans().any(|span| span.contains(*sp)));
-    let evidence = match inside {
+    let is_damaged = !target.damage.is_empty();
+    let mut spans = target
+        .arena
+        .iter()
+        .flat_map(Arena::spans)
+        .chain(is_damaged.then_some(top));
+    let evidence = match sp.filter(|sp| spans.any(|span| span.contains(*sp))) {
         Some(sp) => format!("The stack pointer is {sp}, inside the arena."),
-        None if target.damage.is_empty() => return None,
+        None if !is_damaged => return None,
         None => {
             // The runtime keeps pointers to functions and vtables there, but never into a function.
-            let returns = stack::callers(case.firmware?, case.memory, stack::top_of(arena.tail));
-            let (at, function) = returns.first().filter(|_| {
-                returns.len() > 1 || stack.is_some_and(|stack| stack.start >= span.end())
-            })?;
+            let returns = stack::callers(case.firmware?, case.memory, top);
+            let is_below_stack = stack.is_some_and(|stack| stack.start > target.allocator);
+            let (at, function) = returns
+                .first()
+                .filter(|_| returns.len() > 1 || is_below_stack)?;
             format!(
                 "The tail holds a stack frame: at {at} is a return address into {}.",
                 function.name()
@@ -104,8 +103,9 @@ fn stack_in_arena(
         }
     };
     Some(
-        Finding::new(Code::StackInArena, format!("A stack has grown into the arena at {span}."))
+        Finding::new(Code::StackInArena, "A stack has grown into the arena.")
             .because(evidence)
+            .because(format!("The arena's allocator is at {}, near its end.", target.allocator))
             .citing(stack.map(|stack| format!("The main stack was given {stack}.")))
             .fix("Enlarge the stack, move large local arrays out of it, or put the arena elsewhere. An MPU guard or stack limit register stops the overflow where it happens."),
     )
