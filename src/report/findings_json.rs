@@ -59,7 +59,7 @@ fn minimum(minimum: &Minimum, margin_percent: u32) -> Value {
         .into_iter()
         .flatten()
         .map(|bytes| with_margin(bytes, margin_percent))
-        .sum();
+        .fold(0, u64::saturating_add);
     let mut value = json!({
         "bytes": minimum.bytes,
         "certainty": if minimum.is_exact() { "exact" } else { "at-least" },

@@ -23,7 +23,7 @@ const LONGEST_LABEL: usize = 42;
 
 enum Row {
     Text(Line<'static>),
-    Heading(Line<'static>, Line<'static>),
+    Heading(Line<'static>),
     Arena(Usage),
 }
 
@@ -44,10 +44,10 @@ pub fn style_of(severity: Severity) -> Style {
 
 impl Page {
     pub fn new(theme: Theme, width: u16) -> Self {
-        // The last column is the scrollbar's.
+        // The scrollbar takes the last column, and a gap the one before.
         Self {
             theme,
-            width: width.saturating_sub(1),
+            width: width.saturating_sub(2),
             rows: Vec::new(),
         }
     }
@@ -145,7 +145,7 @@ impl Page {
         if !categories.is_empty() {
             self.heading(
                 draw::title("As RecordingMicroAllocator counts it"),
-                "with alignment",
+                "(with alignment)",
             );
             self.bars(
                 categories
@@ -160,21 +160,17 @@ impl Page {
             .map(|(op, share)| (op_label(model, op), share.options + share.data));
         let shares: Vec<_> = shares.collect();
         if !shares.is_empty() {
-            self.heading(draw::title("Tail by op"), "options and data");
+            self.heading(draw::title("Tail by op"), "(options and data)");
             self.bars(shares);
         }
     }
 
-    fn heading(&mut self, title: Line<'static>, note: &str) {
+    fn heading(&mut self, mut title: Line<'static>, note: &str) {
         if !self.rows.is_empty() {
             self.rows.push(Row::Text(Line::default()));
         }
-        let note = if note.is_empty() {
-            Line::default()
-        } else {
-            Line::styled(format!("{note} "), theme::DIM)
-        };
-        self.rows.push(Row::Heading(title, note));
+        title.extend((!note.is_empty()).then(|| Span::styled(format!("{note} "), theme::DIM)));
+        self.rows.push(Row::Heading(title));
     }
 
     fn paragraph(&mut self, bullet: &str, text: &str, style: Style) {
@@ -221,10 +217,7 @@ impl Page {
             match row {
                 Row::Text(line) => draw::line(line, indented, buf),
                 Row::Arena(usage) => ArenaBar::of_usage(self.theme, usage).render(indented, buf),
-                Row::Heading(mut title, note) => {
-                    title.extend(note.spans.into_iter().map(|span| span.style(theme::DIM)));
-                    draw::ruled(title, Line::default(), whole, buf);
-                }
+                Row::Heading(title) => draw::ruled(title, Line::default(), whole, buf),
             }
         }
     }

@@ -152,7 +152,9 @@ pub fn of(case: &Case<'_>, interpreter: &Interpreter, target: &TargetState) -> O
             stage: Some(caught.stage),
             op,
             refusal: caught.refusal,
-            usage: Some(caught.usage),
+            // A recording can hold anything.
+            usage: Some(caught.usage)
+                .filter(|usage| usage.capacity.max(usage.taken()) <= u32::MAX.into()),
             ..failure
         });
     }

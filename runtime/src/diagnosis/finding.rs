@@ -85,7 +85,11 @@ impl Code {
             DamagedTail => corrupts || matches!(self, ArenaTooSmall | AbsurdSize),
             PlanMismatch => corrupts || matches!(self, DamagedTail | AbsurdSize),
             InvokeFailed | AllocationFailed => {
-                corrupts || matches!(self, InvalidModel | DamagedTail | AbsurdSize)
+                corrupts
+                    || matches!(
+                        self,
+                        InvalidModel | MisalignedModel | DamagedTail | AbsurdSize
+                    )
             }
             ArenaTooSmall | OpRejected => self == AbsurdSize,
             InterpreterCopied => self == DeadStackFrame,

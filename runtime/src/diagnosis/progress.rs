@@ -29,6 +29,9 @@ const OPS_WITH_DATA: [&str; 10] = [
     "MAX_POOL_2D",
 ];
 
+/// These have an Init that only returns null.
+const OPS_WITH_EMPTY_INIT: [&str; 2] = ["FLOOR_DIV", "FLOOR_MOD"];
+
 /// The stage and op at which allocation first went wrong; `None` before it begins and once it has
 /// succeeded.
 pub fn stop(
@@ -136,7 +139,9 @@ pub fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
     // Before 2021 many an Init did nothing but return null.
     let init_means_data = target.generation.plans_across_subgraphs();
     let expects_data = |name: &str, is_custom: bool, node: &Node| {
-        let has_init = node.registration.map(|kernel| !kernel.init.is_null());
+        let has_init = node
+            .registration
+            .map(|kernel| !kernel.init.is_null() && !OPS_WITH_EMPTY_INIT.contains(&name));
         with_data.contains(&node.registration_address)
             || (init_means_data && !is_custom && has_init.unwrap_or(OPS_WITH_DATA.contains(&name)))
     };

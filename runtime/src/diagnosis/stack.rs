@@ -1,5 +1,6 @@
 //! The main stack: where it lies, and what can be read from it without unwinding.
 
+use super::crash::is_abort;
 use super::peek::{WORD, peek, words};
 use crate::firmware::{Firmware, Symbol, SymbolKind};
 use crate::ids::{Address, Span};
@@ -129,15 +130,20 @@ pub fn callers<'a>(
     memory: &MemoryImage,
     span: Span,
 ) -> Vec<(Address, &'a Symbol)> {
-    let returns = words(memory, span).filter_map(|(at, value)| {
-        let symbol = caller(firmware, value)?;
-        // The start of a function is more likely a pointer to it.
-        symbol
-            .span
-            .contains(Address(value).instruction())
-            .then_some((at, symbol))
-    });
-    returns.collect()
+    let mut returns: Vec<(Address, &Symbol)> = Vec::new();
+    for (at, value) in words(memory, span) {
+        let Some(symbol) = caller(firmware, value) else {
+            continue;
+        };
+        // The start of the next function is more likely a pointer to it, except around abort(),
+        // whose calls come last.
+        let around_abort =
+            is_abort(symbol) || returns.last().is_some_and(|(_, last)| is_abort(last));
+        if around_abort || symbol.span.contains(Address(value).instruction()) {
+            returns.push((at, symbol));
+        }
+    }
+    returns
 }
 
 /// The arena of a buffer allocator that `Create` has built on the stack and failed to move into it.

@@ -112,7 +112,7 @@ impl TailMap {
 
     pub fn how_known(&self) -> &'static str {
         match self.traced {
-            true => "From a replay of AllocateTensors(), which saw every request.",
+            true => "From a replay of all of AllocateTensors(), which saw every request.",
             false => {
                 "From the runtime's pointers, with padding counted to the ops. What kernels took in Prepare is not attributed; replay would name its owners."
             }
@@ -191,7 +191,14 @@ fn traced(replay: &Replay, target: &TargetState, arena: &Arena) -> Option<Vec<Pi
     {
         let above = cursors.tail;
         cursors.take(Pool::Tail, request.bytes, request.alignment);
-        let span = Span::new(Address(cursors.tail.try_into().ok()?), request.bytes);
+        let start = Address(
+            cursors
+                .tail
+                .try_into()
+                .ok()
+                .filter(|_| !request.is_absurd())?,
+        );
+        let span = Span::new(start, request.bytes);
         let owner = request.owner.unwrap_or(Owner::Unknown);
         let is_ours = request.interpreter.is_null() || request.interpreter == target.object.start;
         let padding = Span::between(span.end(), Address(above as u64)).bytes;

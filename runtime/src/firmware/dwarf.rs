@@ -113,14 +113,29 @@ impl<'a> DebugSections<'a> {
 
     /// `file:line` for an instruction.
     pub fn source_line(&self, address: u64) -> Option<String> {
-        let context = addr2line::Context::from_dwarf(self.dwarf()).ok()?;
-        let location = context.find_location(address).ok()??;
-        Some(format!(
-            "{}:{}",
-            printable(location.file?.as_bytes()),
-            location.line?
-        ))
+        let dwarf = self.dwarf();
+        units(&dwarf).find_map(|unit| line_in(unit.unit_ref(&dwarf), address))
     }
+}
+
+/// The linker moves the lines of discarded functions to address 0, where they lie over the start of
+/// many a flash. So ranges that begin there do not count.
+fn line_in(unit: Unit<'_, '_>, address: u64) -> Option<String> {
+    let holds = |start: u64, end: u64| start != 0 && (start..end).contains(&address);
+    let mut ranges = unit.unit_ranges().ok()?;
+    std::iter::from_fn(|| ranges.next().ok().flatten())
+        .find(|range| holds(range.begin, range.end))?;
+    let (program, sequences) = unit.line_program.clone()?.sequences().ok()?;
+    let sequence = sequences
+        .iter()
+        .find(|sequence| holds(sequence.start, sequence.end))?;
+    let mut rows = program.resume_from(sequence);
+    let rows = std::iter::from_fn(|| rows.next_row().ok().flatten().map(|(_, row)| *row));
+    let row = rows.take_while(|row| row.address() <= address).last()?;
+    let file = unit
+        .attr_string(row.file(program.header())?.path_name())
+        .ok()?;
+    Some(format!("{}:{}", printable(file.slice()), row.line()?))
 }
 
 fn units<'a>(dwarf: &Dwarf<'a>) -> impl Iterator<Item = gimli::Unit<Reader<'a>>> {

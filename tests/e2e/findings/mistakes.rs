@@ -299,10 +299,10 @@ fn a_fault_after_an_unchecked_refusal_is_its_consequence() {
 
 #[test]
 fn a_fault_in_a_task_is_read_from_the_process_stack() {
-    assert_says(
-        &assert_decodes_fault(&named("rtos-fault"), "hard-fault"),
-        "process stack",
-    );
+    let fault = assert_decodes_fault(&named("rtos-fault"), "hard-fault");
+    for part in ["process stack", "in PublishResult", "rtos.cpp:"] {
+        assert_says(&fault, part);
+    }
 }
 
 #[test]

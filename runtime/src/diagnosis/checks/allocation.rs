@@ -79,7 +79,7 @@ pub fn too_small(
     finding.evidence.extend(
         minimum
             .set_by
-            .map(|peak| format!("That size is set by {}.", peak.describe(model))),
+            .map(|peak| format!("That figure is set by {}.", peak.describe(model))),
     );
     finding
         .fix(advice(case, assessment, minimum))
@@ -167,6 +167,7 @@ fn advice(case: &Case<'_>, assessment: &Assessment, minimum: &Minimum) -> String
     }
     let route = match (&assessment.replay_problem, assessment.address) {
         (Some(problem), _) => format!("Replay was not possible: {problem}. Diagnose a run with a much larger arena for the exact size."),
+        (None, Some(_)) if case.elf.is_some() => "Replay gives the exact size, and so does a run with a much larger arena.".to_owned(),
         (None, Some(_)) => "For the exact size, give the ELF so that the allocation can be replayed, or diagnose a run with a much larger arena.".to_owned(),
         (None, None) => "For the exact size, give the ELF and a RAM dump, or attach to the target.".to_owned(),
     };

@@ -9,7 +9,7 @@ use crate::diagnosis::resolver::{Resolver, add_call};
 use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
 use crate::ids::{OpId, TensorId};
 use crate::model::{ElementType, Model, Op};
-use crate::text::counted;
+use crate::text::{counted, printable};
 
 pub fn check(case: &Case<'_>, patient: &Patient<'_>) -> Vec<Finding> {
     if patient.assessment.failure.is_none() {
@@ -140,10 +140,12 @@ fn refused(case: &Case<'_>, patient: &Patient<'_>) -> Option<Finding> {
         }
         _ => rejected(Some(model), op),
     };
-    let said = said
-        .iter()
-        .filter(|_| logged.is_empty())
-        .map(|line| format!("Replayed with a very large arena, it prints: {line}"));
+    let said = said.iter().filter(|_| logged.is_empty()).map(|line| {
+        format!(
+            "In a replay with ample room, it prints: {}",
+            printable(line.as_bytes())
+        )
+    });
     let room = patient
         .assessment
         .failure

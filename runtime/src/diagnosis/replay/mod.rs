@@ -10,6 +10,7 @@ use super::{ABSURD_BYTES, Basis, Cause, Failure, Minimum, Peak, Pool, Refusal, S
 use crate::ids::{Address, OpId, Span, align_up};
 use crate::plan::ScratchRequest;
 use crate::snapshot::Arena;
+use crate::text::printable;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replay {
@@ -155,7 +156,12 @@ impl Request {
 impl Replay {
     pub fn confirmed(&self) -> Option<&Confirmed> {
         match &self.outcome {
-            Outcome::Allocates(confirmed) => Some(confirmed),
+            Outcome::Allocates(confirmed) => {
+                let largest = confirmed
+                    .arena_bytes
+                    .max(confirmed.persistent_bytes.unwrap_or(0));
+                (largest < ABSURD_BYTES).then_some(confirmed)
+            }
             _ => None,
         }
     }
@@ -177,7 +183,7 @@ impl Replay {
 
     pub fn problem(&self) -> Option<String> {
         match &self.outcome {
-            Outcome::Unavailable(why) => Some(why.clone()),
+            Outcome::Unavailable(why) => Some(printable(why.as_bytes())),
             Outcome::Fails { .. } => {
                 Some("AllocateTensors() fails even with a very large arena".to_owned())
             }
