@@ -15,7 +15,7 @@ Examples:
   arenaprobe firmware.elf ram.bin@0x20000000       open a dump
   arenaprobe report model.tflite --json            the host plan alone
   arenaprobe diagnose firmware.elf ram.bin         why did allocation fail?
-  arenaprobe optimize model.tflite -o small.tflite make it fit
+  arenaprobe optimize model.tflite -o fit.tflite    make it fit
 
 Exit status: 0 nothing wrong, 1 an error finding or a mismatch, 2 could not run.";
 
