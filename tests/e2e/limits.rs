@@ -13,7 +13,9 @@ use crate::support::Arenaprobe;
 fn capped_report(input: &Path) -> Arenaprobe {
     let mut command = Command::new("sh");
     command.args(["-c", "ulimit -v 400000; ulimit -t 20; exec \"$@\"", "sh"]);
-    command.args([env!("CARGO_BIN_EXE_arenaprobe"), "report"]).arg(input);
+    command
+        .args([env!("CARGO_BIN_EXE_arenaprobe"), "report"])
+        .arg(input);
     Arenaprobe(command)
 }
 
@@ -29,7 +31,9 @@ fn calling(subgraphs: i32, callee: impl Fn(i32) -> Option<i32>) -> Vec<u8> {
         let mut graph = Graph::new("calls");
         let input = graph.input("input", Type::Float32, &[1]);
         let condition = graph.less(input, input);
-        let output = callee(index).map_or(input, |callee| graph.if_else(condition, input, callee, callee));
+        let output = callee(index).map_or(input, |callee| {
+            graph.if_else(condition, input, callee, callee)
+        });
         graph.output(output);
         graph
     });
@@ -53,7 +57,10 @@ fn huge_shapes_are_planned_or_reported_but_never_allocated() {
         graph.output(output);
         saved(&graph.into_model().bytes())
     };
-    let head = |shape: &[i32]| capped_report(with_shape(shape).path()).json()["interpreters"][0]["arena"]["head_bytes"].take();
+    let head = |shape: &[i32]| {
+        capped_report(with_shape(shape).path()).json()["interpreters"][0]["arena"]["head_bytes"]
+            .take()
+    };
     assert_eq!(head(&[1 << 30, 64]), 1_u64 << 39);
     assert_eq!(head(&[i32::MAX; 8]), 0);
     capped_report(with_shape(&[1; 65]).path()).refuses("limit");
@@ -70,7 +77,11 @@ fn a_file_past_the_limit_is_refused_unread() {
 fn a_recording_that_unpacks_past_the_limit_is_refused_whatever_it_declares() {
     const UNPACKED_BYTES: usize = 40 << 20;
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    zip.start_file("recording.json", SimpleFileOptions::default().compression_level(Some(1))).unwrap();
+    zip.start_file(
+        "recording.json",
+        SimpleFileOptions::default().compression_level(Some(1)),
+    )
+    .unwrap();
     zip.write_all(&vec![b' '; UNPACKED_BYTES]).unwrap();
     let honest = zip.finish().unwrap().into_inner();
     capped_report(saved(&honest).path()).refuses("limit");
@@ -78,7 +89,9 @@ fn a_recording_that_unpacks_past_the_limit_is_refused_whatever_it_declares() {
     let declared = (UNPACKED_BYTES as u32).to_le_bytes();
     for lie in [100, u32::MAX - 1] {
         let mut bytes = honest.clone();
-        for position in (0..honest.len() - 4).filter(|position| honest[*position..].starts_with(&declared)) {
+        for position in
+            (0..honest.len() - 4).filter(|position| honest[*position..].starts_with(&declared))
+        {
             bytes[position..position + 4].copy_from_slice(&lie.to_le_bytes());
         }
         capped_report(saved(&bytes).path()).refuses("cannot use");

@@ -10,6 +10,7 @@ mod fitting;
 mod guard;
 mod hazards;
 mod kernel_rules;
+mod limits;
 mod link_faults;
 mod matrix;
 mod models;

@@ -1,20 +1,16 @@
 //! From the inputs and target flags that every command takes, to a snapshot.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::sync::Arc;
+mod offline;
+mod opened;
 
-use arenaprobe_runtime::diagnosis::replay::Replay;
-use arenaprobe_runtime::diagnosis::{Case, DEFAULT_MARGIN_PERCENT};
-use arenaprobe_runtime::firmware::{Elf, Firmware, Symbol, SymbolKind};
-use arenaprobe_runtime::history::History;
+use std::ffi::OsString;
+
+use arenaprobe_runtime::firmware::{Firmware, Symbol, SymbolKind};
 use arenaprobe_runtime::ids::Address;
-use arenaprobe_runtime::inspect::{Clues, InspectError, absent_from_dump, inspect};
+use arenaprobe_runtime::inspect::Clues;
 use arenaprobe_runtime::kernels::{Cpu, KernelSet, Library};
-use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
 use arenaprobe_runtime::placement::Bank;
-use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
-use arenaprobe_runtime::values::Values;
+use arenaprobe_runtime::snapshot::FoundBy;
 use bytes::Bytes;
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
@@ -24,6 +20,8 @@ use crate::recording;
 use crate::session::{Extent, headless};
 use crate::sizes::{self, Region};
 use crate::target::TargetArgs;
+use offline::{from_dumps, models_alone};
+pub use opened::Opened;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct SourceArgs {
@@ -53,23 +51,6 @@ pub struct SourceArgs {
 
     #[command(flatten)]
     pub target: TargetArgs,
-}
-
-/// A snapshot with what it was made from, whether that is a target, dumps, a recording or a model.
-#[derive(Clone, Debug, Default)]
-pub struct Opened {
-    /// As in "ram.bin" or "STM32F746NG through probe-rs".
-    pub description: String,
-    /// The files that must not be overwritten.
-    pub paths: Vec<PathBuf>,
-    pub snapshot: Snapshot,
-    /// With `memory`, enough for `inspect` to make `snapshot` again.
-    pub clues: Clues,
-    /// All the target memory that is known.
-    pub memory: MemoryImage,
-    pub elf: Option<Arc<Elf>>,
-    /// The steps of the interpreter at this index in `snapshot`.
-    pub history: Option<(usize, History)>,
 }
 
 impl SourceArgs {
@@ -200,141 +181,6 @@ impl SourceArgs {
             history: None,
         })
     }
-}
-
-impl Opened {
-    pub fn replay_of(&self, interpreter: &Interpreter) -> Option<&Replay> {
-        let address = interpreter.target.as_ref()?.object.start;
-        let mut replays = self.clues.replays.iter();
-        replays.find(|replay| replay.interpreter == address)
-    }
-
-    /// Of the interpreter that was stepped, or else of the only one.
-    pub fn values(&self) -> Result<Values<'_>> {
-        self.require_model()?;
-        let stepped = self.history.as_ref();
-        let interpreter = match &self.snapshot.interpreters[..] {
-            [only] => Some(only),
-            several => stepped.and_then(|(index, _)| several.get(*index)),
-        };
-        Ok(Values {
-            interpreter: interpreter.ok_or_else(|| {
-                let count = self.snapshot.interpreters.len();
-                eyre!("there are {count} interpreters or models here; give one model, or choose with --interpreter")
-            })?,
-            memory: &self.memory,
-            history: stepped.map(|(_, history)| history),
-        })
-    }
-
-    /// What a diagnosis can draw on, without a log.
-    pub fn case(&self) -> Case<'_> {
-        Case {
-            snapshot: &self.snapshot,
-            memory: &self.memory,
-            firmware: self
-                .clues
-                .firmware
-                .as_deref()
-                .filter(|_| !self.clues.elf_may_differ),
-            elf: self.elf.as_deref(),
-            log: None,
-            replays: &self.clues.replays,
-            caught: self.clues.caught.as_ref(),
-            tensor_layouts: &[],
-            history: self
-                .history
-                .as_ref()
-                .map(|(index, history)| (*index, history)),
-            margin_percent: DEFAULT_MARGIN_PERCENT,
-        }
-    }
-
-    /// For commands that have nothing to show without a model.
-    pub fn require_model(&self) -> Result<()> {
-        let Some(without) = self
-            .snapshot
-            .without_model
-            .first()
-            .filter(|_| self.snapshot.interpreters.is_empty())
-        else {
-            return Ok(());
-        };
-        let (interpreter, model) = (without.target.object.start, without.target.model_address);
-        match &without.rejection {
-            Some(reason) => bail!(
-                "the interpreter at {interpreter} has no usable model at {model}: {reason}. `arenaprobe diagnose` says more"
-            ),
-            None if self.clues.models.is_empty() => {
-                bail!(
-                    "the interpreter at {interpreter} has its model near {model}, which cannot be read here; add the .tflite file or the firmware's ELF"
-                )
-            }
-            None => bail!(
-                "the interpreter at {interpreter} runs a model near {model} that is not the given one; give the .tflite file that the firmware was built with"
-            ),
-        }
-    }
-}
-
-fn models_alone(inputs: &Inputs, clues: &Clues) -> Result<Snapshot> {
-    ensure!(
-        !inputs.paths.is_empty(),
-        "no input was given; give a model, a recording, or an ELF with a dump or --chip, or try `arenaprobe demo`"
-    );
-    let models = if inputs.models.is_empty() {
-        &clues.models
-    } else {
-        &inputs.models
-    };
-    ensure!(
-        !models.is_empty(),
-        "{} holds no model, and there is no memory to read; add a dump, a .tflite file, --chip or --gdb",
-        inputs.names()
-    );
-    ensure!(
-        clues.interpreters.is_empty(),
-        "--interpreter needs memory to read; add a dump, --chip or --gdb"
-    );
-    let library = clues
-        .firmware
-        .as_ref()
-        .and_then(|firmware| firmware.unknown_kernel_library());
-    let interpreters = models.iter().map(|model| {
-        let mut interpreter = Interpreter::of_model(model.clone(), clues.kernels);
-        if library.is_some() {
-            interpreter.unpredicted_ops = model.ops().map(|(id, _)| id).collect();
-        }
-        interpreter
-    });
-    let note = library.map(|library| format!("The firmware uses {library}, whose scratch no rule predicts; read the target or a dump for exact offsets."));
-    Ok(Snapshot {
-        interpreters: interpreters.collect(),
-        notes: note.into_iter().collect(),
-        ..Snapshot::default()
-    })
-}
-
-fn from_dumps(inputs: &Inputs, memory: &MemoryImage, clues: &Clues) -> Result<Snapshot> {
-    let mut snapshot =
-        inspect(&mut CachedMemory::offline(memory.clone()), clues).map_err(|error| {
-            match (&error, inputs.misplaced_image()) {
-                (InspectError::NotFound(_), Some(advice)) => {
-                    eyre!("no MicroInterpreter was found. {advice}")
-                }
-                _ => error.into(),
-            }
-        })?;
-    // An interpreter in a misplaced image looks like a copy.
-    if snapshot
-        .targets()
-        .any(|target| target.copied_from.is_some())
-        && let Some(advice) = inputs.misplaced_image()
-    {
-        bail!("the interpreter is not where its own pointers say. {advice}");
-    }
-    snapshot.missing = absent_from_dump(&snapshot, memory, clues);
-    Ok(snapshot)
 }
 
 fn address_of(name: &str, firmware: Option<&Firmware>) -> Result<Address> {

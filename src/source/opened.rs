@@ -1,0 +1,107 @@
+//! What every command works on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arenaprobe_runtime::diagnosis::replay::Replay;
+use arenaprobe_runtime::diagnosis::{Case, DEFAULT_MARGIN_PERCENT};
+use arenaprobe_runtime::firmware::Elf;
+use arenaprobe_runtime::history::History;
+use arenaprobe_runtime::inspect::Clues;
+use arenaprobe_runtime::memory::MemoryImage;
+use arenaprobe_runtime::snapshot::{Interpreter, Snapshot};
+use arenaprobe_runtime::values::Values;
+use color_eyre::Result;
+use color_eyre::eyre::{bail, eyre};
+
+/// A snapshot with what it was made from, whether that is a target, dumps, a recording or a model.
+#[derive(Clone, Debug, Default)]
+pub struct Opened {
+    /// As in "ram.bin" or "STM32F746NG through probe-rs".
+    pub description: String,
+    /// The files that must not be overwritten.
+    pub paths: Vec<PathBuf>,
+    pub snapshot: Snapshot,
+    /// With `memory`, enough for `inspect` to make `snapshot` again.
+    pub clues: Clues,
+    /// All the target memory that is known.
+    pub memory: MemoryImage,
+    pub elf: Option<Arc<Elf>>,
+    /// The steps of the interpreter at this index in `snapshot`.
+    pub history: Option<(usize, History)>,
+}
+
+impl Opened {
+    pub fn replay_of(&self, interpreter: &Interpreter) -> Option<&Replay> {
+        let address = interpreter.target.as_ref()?.object.start;
+        let mut replays = self.clues.replays.iter();
+        replays.find(|replay| replay.interpreter == address)
+    }
+
+    /// Of the interpreter that was stepped, or else of the only one.
+    pub fn values(&self) -> Result<Values<'_>> {
+        self.require_model()?;
+        let stepped = self.history.as_ref();
+        let interpreter = match &self.snapshot.interpreters[..] {
+            [only] => Some(only),
+            several => stepped.and_then(|(index, _)| several.get(*index)),
+        };
+        Ok(Values {
+            interpreter: interpreter.ok_or_else(|| {
+                let count = self.snapshot.interpreters.len();
+                eyre!("there are {count} interpreters or models here; give one model, or choose with --interpreter")
+            })?,
+            memory: &self.memory,
+            history: stepped.map(|(_, history)| history),
+        })
+    }
+
+    /// What a diagnosis can draw on, without a log.
+    pub fn case(&self) -> Case<'_> {
+        Case {
+            snapshot: &self.snapshot,
+            memory: &self.memory,
+            firmware: self
+                .clues
+                .firmware
+                .as_deref()
+                .filter(|_| !self.clues.elf_may_differ),
+            elf: self.elf.as_deref(),
+            log: None,
+            replays: &self.clues.replays,
+            caught: self.clues.caught.as_ref(),
+            tensor_layouts: &[],
+            history: self
+                .history
+                .as_ref()
+                .map(|(index, history)| (*index, history)),
+            margin_percent: DEFAULT_MARGIN_PERCENT,
+        }
+    }
+
+    /// For commands that have nothing to show without a model.
+    pub fn require_model(&self) -> Result<()> {
+        let Some(without) = self
+            .snapshot
+            .without_model
+            .first()
+            .filter(|_| self.snapshot.interpreters.is_empty())
+        else {
+            return Ok(());
+        };
+        let (interpreter, model) = (without.target.object.start, without.target.model_address);
+        match &without.rejection {
+            Some(reason) => bail!(
+                "the interpreter at {interpreter} has no usable model at {model}: {reason}. `arenaprobe diagnose` says more"
+            ),
+            None if self.clues.models.is_empty() => {
+                bail!(
+                    "the interpreter at {interpreter} has its model near {model}, which cannot be read here; add the .tflite file or the firmware's ELF"
+                )
+            }
+            None => bail!(
+                "the interpreter at {interpreter} runs a model near {model} that is not the given one; give the .tflite file that the firmware was built with"
+            ),
+        }
+    }
+}
