@@ -3,6 +3,8 @@
 mod description;
 mod registers;
 mod server;
+#[cfg(test)]
+mod tests;
 pub mod wire;
 
 use std::net::{TcpStream, ToSocketAddrs};
