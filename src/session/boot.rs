@@ -14,6 +14,8 @@ use crate::target::Register;
 
 /// How often to search when no breakpoint can tell that an interpreter is ready.
 const FIRST_SEARCH: Duration = Duration::from_millis(250);
+/// Start-up code has cleared the variables by then.
+const START_UP: Duration = Duration::from_secs(5);
 /// Firmware with several models allocates them one right after the other.
 const NEXT_ALLOCATION: Duration = Duration::from_secs(2);
 
@@ -93,11 +95,14 @@ impl Debugger {
             self.control.landmarks.allocate_tensors,
             self.control.landmarks.invoke,
         );
-        let mut pause = FIRST_SEARCH;
+        // After a reset RAM still holds the last boot's interpreter, so a breakpoint is the surer sign.
+        let mut pause = if self.control.booting && allocate.is_some() {
+            START_UP
+        } else {
+            FIRST_SEARCH
+        };
         loop {
-            // After a reset RAM still holds the last boot's interpreter, so a breakpoint must tell.
-            let must_break = self.control.booting && allocate.is_some();
-            goal.break_after = (!must_break).then(|| goal.waited() + pause);
+            goal.break_after = Some(goal.waited() + pause);
             pause *= 2;
             let reached = self
                 .control

@@ -91,13 +91,10 @@ impl Debugger {
     }
 
     pub fn reconnect(&mut self) -> Result<()> {
-        let args = TargetArgs {
-            connect_under_reset: false,
-            ..self.args.clone()
-        };
+        let args = &self.args;
         let architecture = self.control.target.architecture();
         self.control
-            .reconnect(|| Ok(args.attach(Some(architecture))?.target))?;
+            .reconnect(|| Ok(args.attach_again(architecture)?.target))?;
         self.identity_checked = false;
         self.check_identity()
     }

@@ -36,7 +36,7 @@ pub fn fault_in(registers: &Registers) -> Option<String> {
         .is_none_or(|status| status & INTERRUPTS_ENABLED == 0);
     let cause = registers
         .get("mcause")
-        .filter(|cause| handling && matches!(cause, 1 | 2 | 4..=7));
+        .filter(|cause| handling && matches!(cause, 1..=7));
     cause.map(|cause| format!("mcause {cause}"))
 }
 

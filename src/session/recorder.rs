@@ -3,7 +3,7 @@
 use arenaprobe_runtime::guard::{self, Guard, Stretch, Violation};
 use arenaprobe_runtime::history::{Change, Step};
 use arenaprobe_runtime::ids::{OpId, Span};
-use arenaprobe_runtime::memory::{Memory, MemoryImage, if_readable};
+use arenaprobe_runtime::memory::{CachedMemory, Memory, MemoryImage, if_readable};
 use arenaprobe_runtime::snapshot::{Allocation, Interpreter};
 
 use super::Event;
@@ -215,11 +215,10 @@ impl Recorder {
                 self.keep(&now, Span::merge(new, JOINED_GAP));
             }
             None => {
-                let guard = Guard::new(
-                    subject.interpreter(),
-                    subject.opened.clues.firmware.clone(),
-                    &now,
-                );
+                let mut memory = CachedMemory::new(control, now.clone());
+                if_readable(guard::resource_table(subject.interpreter(), &mut memory))?;
+                let firmware = subject.opened.clues.firmware.clone();
+                let guard = Guard::new(subject.interpreter(), firmware, memory.held());
                 self.guard = guard.map(|guard| (guard, now.clone()));
                 self.keep(&now, now.spans());
             }

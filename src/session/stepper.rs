@@ -206,6 +206,10 @@ impl Stepper {
         interpreter: &Interpreter,
     ) -> Result<Moved> {
         let status = control.target.register(Register::FirstArgument)?;
+        if status != 0 {
+            // After a reset the register holds anything.
+            control.check_halted()?;
+        }
         let cycles = control
             .cycles()?
             .zip(frame.cycles)

@@ -307,7 +307,8 @@ impl Attached<'_> {
             "It runs freely now, as every halt ends so"
         } else {
             self.worker.tell(RunState::Trouble(why.to_owned()));
-            self.stop_at_invoke()?;
+            self.mode = Mode::Halted;
+            self.driver.reach_invoke()?;
             "It is stopped again, at the next Invoke()"
         };
         self.worker

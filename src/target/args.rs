@@ -126,6 +126,17 @@ impl TargetArgs {
         })
     }
 
+    /// After a lost link. This never resets the target.
+    pub fn attach_again(&self, architecture: Architecture) -> Result<Attached> {
+        match self.gdb {
+            Some(_) => self.attach(Some(architecture)),
+            None => probe::attach(Self {
+                connect_under_reset: false,
+                ..self.with_environment()?
+            }),
+        }
+    }
+
     fn with_environment(&self) -> Result<Self> {
         let mut filled = self.clone();
         fill(&mut filled.chip, "PROBE_RS_CHIP")?;

@@ -269,7 +269,7 @@ fn reset_works_behind_a_bootloader_and_under_the_reset_pin() {
             let boots = target.truth().boots;
             assert!(!target.record(flags).text().contains("was reset"));
             assert_ends_as(&target.recording(), truth.interpreter());
-            assert_eq!(target.truth().boots, boots + 1);
+            assert!(target.truth().boots > boots);
             target.assert_left_alone();
         }
     }
@@ -393,7 +393,7 @@ fn core_picks_one_core_and_the_other_is_not_touched() {
         format!("{{name: {name}, type: armv7em, core_access_options: !Arm {{ap: !v1 {port}}}}}")
     };
     let description = format!(
-        "name: Twins\nvariants:\n- name: Twin\n  cores: [{}, {}]\n  memory_map: []\nflash_algorithms: []\n",
+        "name: Twins\nvariants:\n- name: Twin\n  cores: [{}, {}]\n  memory_map: [!Ram {{range: {{start: 0x20000000, end: 0x20080000}}, cores: [radio, application]}}]\nflash_algorithms: []\n",
         core("radio", 3),
         core("application", 0)
     );

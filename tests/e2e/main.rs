@@ -18,6 +18,7 @@ mod optimize;
 mod pairing;
 mod patched;
 mod random_graphs;
+mod recordings;
 mod routes;
 mod screen;
 mod stale_ram;

@@ -21,13 +21,27 @@ const SAMPLE: &[u8] = include_bytes!("../recordings/format-1.arena");
 fn edited(name: &str, mut edit: impl FnMut(&mut Vec<u8>)) -> Vec<u8> {
     let mut sample = ZipArchive::new(Cursor::new(SAMPLE)).unwrap();
     let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
-    for entry in ["recording.json", "memory.bin", "firmware.json", "history.json", "history.bin"] {
+    for entry in [
+        "recording.json",
+        "memory.bin",
+        "firmware.json",
+        "history.json",
+        "history.bin",
+    ] {
         let mut bytes = Vec::new();
-        sample.by_name(entry).unwrap().read_to_end(&mut bytes).unwrap();
+        sample
+            .by_name(entry)
+            .unwrap()
+            .read_to_end(&mut bytes)
+            .unwrap();
         if entry == name {
             edit(&mut bytes);
         }
-        copy.start_file(entry, SimpleFileOptions::default().compression_method(CompressionMethod::Stored)).unwrap();
+        copy.start_file(
+            entry,
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+        )
+        .unwrap();
         copy.write_all(&bytes).unwrap();
     }
     copy.finish().unwrap().into_inner()
@@ -51,17 +65,35 @@ fn report(directory: &Path, bytes: &[u8]) -> crate::support::Arenaprobe {
 fn the_sample_of_format_1_still_opens() {
     let opened = recording::open(SAMPLE.into(), &[]).unwrap();
     let (interpreter, history) = (&opened.snapshot.interpreters[0], history(&opened));
-    assert_eq!(interpreter.cross_check.as_ref().unwrap().verdict.name(), "match");
-    assert_eq!(ops(history), "0 1:0 2:0 2:1 1:0 2:0 2:1 1:0 2:0 2:1 1:0 1 2");
+    assert_eq!(
+        interpreter.cross_check.as_ref().unwrap().verdict.name(),
+        "match"
+    );
+    assert_eq!(
+        ops(history),
+        "0 1:0 2:0 2:1 1:0 2:0 2:1 1:0 2:0 2:1 1:0 1 2"
+    );
     let floats = |position, index| -> Vec<f32> {
-        let span = interpreter.buffer(BufferId::Tensor(TensorId { subgraph: 0, index })).unwrap().span().unwrap();
+        let span = interpreter
+            .buffer(BufferId::Tensor(TensorId { subgraph: 0, index }))
+            .unwrap()
+            .span()
+            .unwrap();
         let bytes = history.read(position, span).unwrap();
-        bytes.as_chunks().0.iter().map(|word| f32::from_le_bytes(*word)).collect()
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| f32::from_le_bytes(*word))
+            .collect()
     };
     let main = &interpreter.model.subgraphs[0];
     let input = floats(0, main.inputs[0]);
     assert!(input.iter().any(|value| *value != 0.0));
-    assert_eq!(floats(13, main.outputs[0]), Vec::from_iter(input.iter().map(|value| value * 18.0)));
+    assert_eq!(
+        floats(13, main.outputs[0]),
+        Vec::from_iter(input.iter().map(|value| value * 18.0))
+    );
 
     let again = recording::open(recording::to_bytes(&opened).unwrap().into(), &[]).unwrap();
     assert_eq!(again.history, opened.history);
@@ -69,10 +101,21 @@ fn the_sample_of_format_1_still_opens() {
 
 #[test]
 fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
-    for name in ["keyword", "two-arenas", "heap", "external-ram", "resource-variables"] {
-        let run = Scenario::named(name).unwrap().run(Stop::AfterInvoke).unwrap();
+    for name in [
+        "keyword",
+        "two-arenas",
+        "heap",
+        "external-ram",
+        "resource-variables",
+    ] {
+        let run = Scenario::named(name)
+            .unwrap()
+            .run(Stop::AfterInvoke)
+            .unwrap();
         let file = run.directory().join("saved.arena");
-        arenaprobe!("dump", run.elf, "-o", file).args(dumped(&run)).text();
+        arenaprobe!("dump", run.elf, "-o", file)
+            .args(dumped(&run))
+            .text();
         let saved = arenaprobe!("report", file).json();
         assert_reports(&saved, &run.truth, &["match", "consistent"]);
         let original = arenaprobe!("report", run.elf).args(dumped(&run)).json();
@@ -81,29 +124,48 @@ fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
 
         let opened = recording::open(std::fs::read(&file).unwrap().into(), &[]).unwrap();
         let sections = &opened.clues.firmware.as_ref().unwrap().sections;
-        let code = sections.iter().filter(|section| section.executable).flat_map(|section| opened.memory.parts(section.span));
-        assert!(code.map(|(_, bytes)| bytes.len()).sum::<usize>() <= 256, "{name}");
+        let code = sections
+            .iter()
+            .filter(|section| section.executable)
+            .flat_map(|section| opened.memory.parts(section.span));
+        assert!(
+            code.map(|(_, bytes)| bytes.len()).sum::<usize>() <= 256,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_failed_allocation_can_be_saved_and_diagnosed_later() {
-    let run = Scenario::named("person-detect-too-small").unwrap().run(Stop::AfterAllocate).unwrap();
+    let run = Scenario::named("person-detect-too-small")
+        .unwrap()
+        .run(Stop::AfterAllocate)
+        .unwrap();
     let file = run.directory().join("failed.arena");
     arenaprobe!("dump", run.elf, run.ram.argument(), "-o", file).text();
-    assert_eq!(arenaprobe!("diagnose", file).json_with(1)["findings"][0]["code"], "arena-too-small");
+    assert_eq!(
+        arenaprobe!("diagnose", file).json_with(1)["findings"][0]["code"],
+        "arena-too-small"
+    );
 }
 
 #[test]
 fn what_cannot_be_saved_or_combined_is_refused() {
-    let run = Scenario::named("branches").unwrap().run(Stop::AfterInvoke).unwrap();
+    let run = Scenario::named("branches")
+        .unwrap()
+        .run(Stop::AfterInvoke)
+        .unwrap();
     let file = run.directory().join("out.arena");
     arenaprobe!("dump", run.model, "-o", file).refuses("no interpreter to save");
     arenaprobe!("record", run.elf, run.ram.argument(), "-o", file).refuses("add --chip or --gdb");
-    arenaprobe!("dump", run.elf, run.ram.argument(), "-o", run.ram.path).refuses("never overwritten");
-    arenaprobe!("report", run.ram.argument(), "--gdb", "no-port").refuses("together with a live target");
+    arenaprobe!("dump", run.elf, run.ram.argument(), "-o", run.ram.path)
+        .refuses("never overwritten");
+    arenaprobe!("report", run.ram.argument(), "--gdb", "no-port")
+        .refuses("together with a live target");
     let other = Scenario::named("global").unwrap().firmware().unwrap().elf;
-    report(run.directory(), SAMPLE).arg(other).refuses("made with another ELF");
+    report(run.directory(), SAMPLE)
+        .arg(other)
+        .refuses("made with another ELF");
     assert!(!file.exists());
 }
 
@@ -113,14 +175,35 @@ fn damaged_recordings_are_refused_with_the_cause() {
     let huge = json!({"start": u64::MAX, "bytes": 4});
     for (bytes, cause) in [
         (SAMPLE[..SAMPLE.len() / 2].to_vec(), "cut off"),
-        (with("recording.json", "/format", json!(2)), "install a newer one"),
-        (with("recording.json", "/memory/0", huge), "has no bytes for"),
-        (with("recording.json", "/models", json!(1)), "models/0.tflite is missing"),
-        (with("recording.json", "/interpreters/0/address", json!(4)), "is damaged"),
-        (with("history.json", "/steps/0/op/index", json!(99)), "has no op 99"),
-        (with("history.json", "/steps/0/invocation", json!(5)), "out of order"),
+        (
+            with("recording.json", "/format", json!(2)),
+            "install a newer one",
+        ),
+        (
+            with("recording.json", "/memory/0", huge),
+            "has no bytes for",
+        ),
+        (
+            with("recording.json", "/models", json!(1)),
+            "models/0.tflite is missing",
+        ),
+        (
+            with("recording.json", "/interpreters/0/address", json!(4)),
+            "is damaged",
+        ),
+        (
+            with("history.json", "/steps/0/op/index", json!(99)),
+            "has no op 99",
+        ),
+        (
+            with("history.json", "/steps/0/invocation", json!(5)),
+            "out of order",
+        ),
         (edited("history.bin", Vec::clear), "has no bytes for"),
-        (edited("recording.json", |bytes| bytes.resize(33 << 20, b' ')), "over the limit of 32 MiB"),
+        (
+            edited("recording.json", |bytes| bytes.resize(33 << 20, b' ')),
+            "over the limit of 32 MiB",
+        ),
     ] {
         report(directory.path(), &bytes).refuses(cause);
     }
@@ -129,7 +212,11 @@ fn damaged_recordings_are_refused_with_the_cause() {
 #[test]
 fn escapes_in_a_recording_stay_text() {
     let directory = tempfile::tempdir().unwrap();
-    let text = report(directory.path(), &with("recording.json", "/notes", json!(["\u{1b}[2Jgone"]))).text();
+    let text = report(
+        directory.path(),
+        &with("recording.json", "/notes", json!(["\u{1b}[2Jgone"])),
+    )
+    .text();
     assert!(text.contains("\\u{1b}[2Jgone") && !text.contains('\x1b'));
 }
 

@@ -15,7 +15,7 @@ use self::rights::Owned;
 use self::tail::Tail;
 use crate::firmware::Firmware;
 use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span};
-use crate::memory::MemoryImage;
+use crate::memory::{Memory, MemoryError, MemoryImage};
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
 /// How far to look on each side of an arena.
@@ -44,6 +44,8 @@ pub struct Guard {
     arena: Arena,
     firmware: Option<Arc<Firmware>>,
     tail: Tail,
+    /// Where the resource variables keep their values.
+    resources: Vec<Address>,
     /// Bytes beside the arena that were seen to change by themselves.
     restless: Vec<Span>,
 }
@@ -59,6 +61,26 @@ pub fn watched(arena: &Arena) -> (Vec<Span>, Vec<Span>) {
     });
     let margins = without(beside.collect(), &inside);
     (inside, margins)
+}
+
+/// Reads the array of `MicroResourceVariables`, which may lie in an arena of its own. The values that
+/// it points to are in the interpreter's tail.
+pub fn resource_table(
+    interpreter: &Interpreter,
+    memory: &mut dyn Memory,
+) -> Result<Option<Span>, MemoryError> {
+    const ENTRY_BYTES: u64 = 20;
+    const MOST_ENTRIES: u32 = 4096;
+    let Some(object) = interpreter
+        .target
+        .as_ref()
+        .and_then(|target| target.resource_variables)
+    else {
+        return Ok(None);
+    };
+    let (array, count) = (memory.read_pointer(object)?, memory.read_word(object + 4)?);
+    let table = Span::new(array, u64::from(count.min(MOST_ENTRIES)) * ENTRY_BYTES);
+    memory.read_span(table).map(|_| Some(table))
 }
 
 /// The runs of bytes that both images hold, and in which they differ.
@@ -84,7 +106,7 @@ fn without(spans: Vec<Span>, holes: &[Span]) -> Vec<Span> {
 }
 
 impl Guard {
-    /// `memory` holds the whole tail. `None` until the interpreter has an arena.
+    /// `memory` holds the whole tail, and what [`resource_table`] reads. `None` until the interpreter has an arena.
     pub fn new(
         interpreter: &Interpreter,
         firmware: Option<Arc<Firmware>>,
@@ -92,8 +114,15 @@ impl Guard {
     ) -> Option<Self> {
         let target = interpreter.target.clone()?;
         let arena = target.arena.clone()?;
+        let tail = Tail::new(interpreter, &target, &arena, memory);
+        let table = resource_table(interpreter, &mut memory.clone())
+            .ok()
+            .flatten();
         Some(Self {
-            tail: Tail::new(interpreter, &target, &arena, memory),
+            resources: table
+                .map(|table| tail.pointers_in(table))
+                .unwrap_or_default(),
+            tail,
             interpreter: interpreter.clone(),
             target,
             arena,
@@ -159,8 +188,9 @@ impl Guard {
             return Vec::new();
         };
         let resources = self
-            .target
-            .resource_variables
+            .resources
+            .iter()
+            .copied()
             .filter(|_| op.is_builtin("ASSIGN_VARIABLE"));
         let mut data = self.tail.reachable(
             [node.user_data, node.builtin_data]

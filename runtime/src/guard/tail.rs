@@ -96,7 +96,7 @@ impl Tail {
         inside.then(|| Span::between(start, next.unwrap_or(self.span.end())))
     }
 
-    fn pointers_in(&self, span: Span) -> Vec<Address> {
+    pub fn pointers_in(&self, span: Span) -> Vec<Address> {
         let aligned = Span::between(Address(span.start.0.next_multiple_of(4)), span.end());
         let bytes = self.memory.get(aligned).unwrap_or_default();
         let words = bytes

@@ -25,7 +25,9 @@ fn serve(banner: (&'static str, &'static str)) -> (GdbTarget, JoinHandle<Vec<Str
                 let request = String::from_utf8(command.unwrap_or(packet)).unwrap();
                 for reply in replies(&request, banner) {
                     let sum = reply.bytes().fold(0, u8::wrapping_add);
-                    stream.write_all(format!("${reply}#{sum:02x}").as_bytes()).unwrap();
+                    stream
+                        .write_all(format!("${reply}#{sum:02x}").as_bytes())
+                        .unwrap();
                 }
                 requests.push(request);
             }
@@ -57,7 +59,10 @@ fn replies(request: &str, (command, output): (&str, &str)) -> Vec<String> {
 #[test]
 fn each_server_is_reset_and_left_running_in_its_own_words() {
     for (banner, words) in [
-        (("version", "Open On-Chip Debugger 0.12.0"), &["reset halt", "resume", "D"][..]),
+        (
+            ("version", "Open On-Chip Debugger 0.12.0"),
+            &["reset halt", "resume", "D"][..],
+        ),
         (("help", "SEGGER J-Link GDB Server"), &["reset", "go", "D"]),
         (("help", "Commands:"), &["reset halt", "D"]),
     ] {
@@ -76,12 +81,24 @@ fn short_reads_refusals_and_console_output_are_understood() {
     let (mut target, _server) = serve(("", ""));
     assert_eq!(target.register_named("xpsr"), Ok(0x0100_0003));
     assert!(target.register_named("gone").is_err());
-    assert_eq!(target.read_span(Span::new(Address(0x100), 8)), Ok(vec![0, 0, 0, 1, 2, 3, 4, 5]));
-    assert!(matches!(target.read_word(Address(0x200)), Err(MemoryError::Unreadable(_))));
+    assert_eq!(
+        target.read_span(Span::new(Address(0x100), 8)),
+        Ok(vec![0, 0, 0, 1, 2, 3, 4, 5])
+    );
+    assert!(matches!(
+        target.read_word(Address(0x200)),
+        Err(MemoryError::Unreadable(_))
+    ));
     let ram = Address(0x2000_0000);
-    assert_eq!(target.set_breakpoint(ram), Err(TargetError::NoBreakpointUnit(ram)));
+    assert_eq!(
+        target.set_breakpoint(ram),
+        Err(TargetError::NoBreakpointUnit(ram))
+    );
     target.resume().unwrap();
-    assert_eq!(target.wait(REPLY_LIMIT), Ok(Some(Stop::Watchpoint { written: true })));
+    assert_eq!(
+        target.wait(REPLY_LIMIT),
+        Ok(Some(Stop::Watchpoint { written: true }))
+    );
 }
 
 #[test]

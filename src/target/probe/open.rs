@@ -41,18 +41,22 @@ pub fn session(args: &TargetArgs) -> Result<(Session, usize)> {
     let uses_jtag = chip
         .as_ref()
         .is_some_and(|chip| chip.architecture() != Architecture::Arm);
-    let probe = configured_probe(args, uses_jtag)?;
     let (selector, core) = match chip {
         Some(chip) => (TargetSelector::Specified(chip), 0),
         None => (TargetSelector::Auto, core),
     };
     // Without the permission to erase, probe-rs never unlocks a chip by wiping its flash.
-    let permissions = Permissions::new();
-    let session = if args.connect_under_reset {
-        probe.attach_under_reset_with_registry(selector, permissions, &registry)
-    } else {
-        probe.attach_with_registry(selector, permissions, &registry)
-    };
+    let none = Permissions::new;
+    if args.connect_under_reset {
+        let probe = configured_probe(args, uses_jtag)?;
+        match probe.attach_under_reset_with_registry(selector.clone(), none(), &registry) {
+            Ok(session) => return Ok((session, core)),
+            // probe-rs enables debugging only after the reset, so the core may have got away.
+            Err(error) => tracing::debug!("attaching in the usual way, after: {}", chain(&error)),
+        }
+    }
+    let session =
+        configured_probe(args, uses_jtag)?.attach_with_registry(selector, none(), &registry);
     Ok((session.map_err(advice::cannot_attach)?, core))
 }
 

@@ -1,18 +1,14 @@
-//! Running a core to an address, and leaving it as it was found.
+//! Running a core to an address, and all else that may happen on the way.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use arenaprobe_runtime::ids::{Address, Span};
-use arenaprobe_runtime::memory::{Memory, MemoryError};
-use arenaprobe_runtime::registers::Architecture;
+use arenaprobe_runtime::ids::Address;
 
-use super::borrowed::Borrowed;
-use super::interruption::{Interruption, Result, Wishes};
-use super::landmarks::{Alarm, Landmarks};
-use super::traps::Traps;
-use super::{Event, RunState, health};
-use crate::target::{self, Attached, Register, Stop, Target, if_supported};
+use super::Control;
+use crate::session::interruption::{Interruption, Result};
+use crate::session::landmarks::Alarm;
+use crate::session::{RunState, health};
+use crate::target::{Register, Stop, if_supported};
 
 /// How soon a pause or a quit is noticed.
 const SLICE: Duration = Duration::from_millis(100);
@@ -20,7 +16,6 @@ const SLICE: Duration = Duration::from_millis(100);
 const PATROL: Duration = Duration::from_secs(1);
 /// After this long, the user is told where the core is.
 const LONG_WAIT: Duration = Duration::from_secs(3);
-const READ_CHUNK: usize = 16_128;
 
 /// What a run waits for.
 pub struct Goal {
@@ -49,141 +44,7 @@ impl Goal {
     }
 }
 
-/// Dropping it removes all that it has set, so a panic cleans up too.
-pub struct Control {
-    pub target: Box<dyn Target>,
-    pub landmarks: Landmarks,
-    pub wishes: Wishes,
-    pub timeout: Option<Duration>,
-    /// From a reset until the application has been reached, its entry is no sign of a new one.
-    pub booting: bool,
-    emit: Rc<dyn Fn(Event)>,
-    chip: Option<String>,
-    found_running: bool,
-    traps: Traps,
-    watchpoints: Vec<Span>,
-    borrowed: Borrowed,
-    /// `Some` while stepping: whether the core itself stops on faults and resets.
-    catches: Option<bool>,
-    /// Where the core is halted, once that has been read.
-    pc: Option<Address>,
-    /// The caller knows of this stop, so the next run leaves it.
-    reported: bool,
-    /// The core stands before a watched write.
-    write_pending: bool,
-    released: bool,
-}
-
 impl Control {
-    pub fn new(attached: Attached, wishes: Wishes, emit: Rc<dyn Fn(Event)>) -> Self {
-        Self {
-            target: attached.target,
-            landmarks: Landmarks::default(),
-            wishes,
-            timeout: None,
-            booting: !attached.found_running || attached.was_reset,
-            emit,
-            chip: attached.chip,
-            found_running: attached.found_running,
-            traps: Traps::default(),
-            watchpoints: Vec::new(),
-            borrowed: Borrowed::default(),
-            catches: None,
-            pc: None,
-            reported: false,
-            write_pending: false,
-            released: false,
-        }
-    }
-
-    /// Goes on over a new link. Attaching has cleared the breakpoints, and the rest is undone here.
-    pub fn reconnect(&mut self, attach: impl FnOnce() -> Result<Box<dyn Target>>) -> Result<()> {
-        // A probe or a server takes one client at a time.
-        self.target.abandon();
-        self.target = attach()?;
-        (self.traps, self.pc, self.reported) = (Traps::default(), None, false);
-        self.catches = self.catches.or(Some(false));
-        Ok(self.undo()?)
-    }
-
-    pub fn tell(&self, state: RunState) {
-        tracing::debug!(?state);
-        self.emit(Event::State(state));
-    }
-
-    pub fn emit(&self, event: Event) {
-        (self.emit)(event);
-    }
-
-    pub fn is_cortex_m(&self) -> bool {
-        self.target.architecture() == Architecture::Arm
-    }
-
-    pub fn register(&mut self, register: Register) -> Result<Address> {
-        Ok(self.target.register(register)?.into())
-    }
-
-    pub fn pc(&mut self) -> Result<Address> {
-        let pc = self.pc.map_or_else(|| self.register(Register::Pc), Ok)?;
-        Ok(*self.pc.insert(pc))
-    }
-
-    pub fn cycles(&mut self) -> Result<Option<u32>> {
-        Ok(self.borrowed.cycles(&mut *self.target)?)
-    }
-
-    pub fn halt(&mut self) -> Result<()> {
-        if self.target.is_running() {
-            let stop = self.target.halt()?;
-            self.judge(stop, false)?;
-        }
-        Ok(())
-    }
-
-    /// Halts only where the route cannot work on a running core.
-    pub fn halt_if_needed(&mut self) -> Result<()> {
-        if self.target.reads_while_running() {
-            Ok(())
-        } else {
-            self.halt()
-        }
-    }
-
-    pub fn reset(&mut self) -> Result<()> {
-        self.target.halt()?;
-        self.traps.arm(&mut *self.target, &[], &[])?;
-        self.target.reset()?;
-        (self.pc, self.reported, self.booting) = (None, false, true);
-        Ok(())
-    }
-
-    pub fn step(&mut self) -> Result<()> {
-        let pc = self.pc()?;
-        if self.traps.holds(pc) {
-            self.traps.clear(&mut *self.target, pc)?;
-        }
-        let lifted = if std::mem::take(&mut self.write_pending) {
-            self.watchpoints.clone()
-        } else {
-            Vec::new()
-        };
-        lifted
-            .iter()
-            .try_for_each(|span| self.target.clear_watchpoint(*span))?;
-        (self.pc, self.reported) = (None, false);
-        let stop = self.target.step()?;
-        lifted
-            .iter()
-            .try_for_each(|span| self.target.set_watchpoint(*span))?;
-        self.judge(stop, false)
-    }
-
-    /// Lets the firmware run with nothing set.
-    pub fn run_freely(&mut self) -> Result<()> {
-        self.undo()?;
-        self.resume()
-    }
-
     /// Runs until the core is halted at one of `needed` or, where units are left for them, `spare`.
     /// `None` when the goal's break has come first.
     pub fn run_until(
@@ -234,73 +95,6 @@ impl Control {
             }
             _ => Ok(()),
         }
-    }
-
-    pub fn watch(&mut self, span: Span, watch: bool) -> Result<()> {
-        self.halt_if_needed()?;
-        self.engage()?;
-        if watch {
-            self.target.set_watchpoint(span)?;
-            self.watchpoints.push(span);
-        } else {
-            self.target.clear_watchpoint(span)?;
-            self.watchpoints.retain(|watched| *watched != span);
-        }
-        Ok(())
-    }
-
-    /// Removes all that was set, and lets go of the target.
-    pub fn release(&mut self) -> target::Result<()> {
-        if std::mem::replace(&mut self.released, true) {
-            return Ok(());
-        }
-        let undone = self.undo();
-        let detached = self.target.detach(self.found_running);
-        tracing::debug!(?undone, ?detached, "released the target");
-        undone.and(detached)
-    }
-
-    /// Whether breakpoints may be set, which a lost link would leave behind.
-    pub fn is_engaged(&self) -> bool {
-        self.catches.is_some()
-    }
-
-    fn engage(&mut self) -> Result<()> {
-        if self.catches.is_none() {
-            self.catches = Some(false);
-            self.catches = Some(self.target.catch_faults_and_resets(true)?);
-            if self.is_cortex_m() {
-                self.borrowed
-                    .take(&mut *self.target, self.chip.as_deref())?;
-            }
-        }
-        Ok(())
-    }
-
-    fn undo(&mut self) -> target::Result<()> {
-        if self.catches.is_none() {
-            return Ok(());
-        }
-        let target = &mut *self.target;
-        if !target.reads_while_running() {
-            target.halt()?;
-        }
-        if_supported(self.traps.arm(target, &[], &[]))?;
-        while let Some(span) = self.watchpoints.last() {
-            if_supported(target.clear_watchpoint(*span))?;
-            self.watchpoints.pop();
-        }
-        target.catch_faults_and_resets(false)?;
-        self.borrowed.give_back(target)?;
-        // It may have stopped on a breakpoint just before that went.
-        target.wait(Duration::ZERO)?;
-        (self.catches, self.write_pending) = (None, false);
-        Ok(())
-    }
-
-    pub fn resume(&mut self) -> Result<()> {
-        (self.pc, self.reported) = (None, false);
-        Ok(self.target.resume()?)
     }
 
     /// Breakpoints that stand in for what the core cannot catch by itself.
@@ -394,13 +188,20 @@ impl Control {
     }
 
     /// Fails unless the stop is one of ours. `by_itself`: we did not ask for it.
-    fn judge(&mut self, stop: Stop, by_itself: bool) -> Result<()> {
+    pub(super) fn judge(&mut self, stop: Stop, by_itself: bool) -> Result<()> {
         self.pc = None;
         let pc = self.pc()?;
         tracing::trace!(?stop, %pc);
         let alarm = self
             .alarms()
             .find(|(at, _)| *at == pc && self.traps.holds(pc));
+        // A reset may have come while the registers were being read.
+        let is_odd = stop == Stop::Fault || (by_itself && !self.traps.holds(pc));
+        let stop = is_odd
+            .then(|| self.target.wait(Duration::ZERO))
+            .transpose()?
+            .flatten()
+            .unwrap_or(stop);
         match (stop, alarm.map(|(_, alarm)| alarm)) {
             (Stop::Reset, _) | (_, Some(Alarm::Reset)) => Err(self.was_reset(false)),
             (Stop::Fault, _) | (_, Some(Alarm::Fault)) => self
@@ -447,29 +248,5 @@ impl Control {
             }
         };
         Interruption::Reset(format!("the target was reset: {cause}"))
-    }
-}
-
-/// Long reads end early when the user quits.
-impl Memory for Control {
-    fn read(
-        &mut self,
-        address: Address,
-        buffer: &mut [u8],
-    ) -> std::result::Result<(), MemoryError> {
-        for (offset, chunk) in (0..).step_by(READ_CHUNK).zip(buffer.chunks_mut(READ_CHUNK)) {
-            if self.wishes.to_quit() {
-                return Err(MemoryError::Link(Interruption::Cancelled.to_string()));
-            }
-            self.target.read(address + offset, chunk)?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Control {
-    fn drop(&mut self) {
-        // A caller that can report a failure has called `release` itself.
-        let _ = self.release();
     }
 }
