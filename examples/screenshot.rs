@@ -12,7 +12,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier};
 
-const SIZE: Rect = Rect::new(0, 0, 150, 40);
+const SIZE: Rect = Rect::new(0, 0, 150, 44);
 const WIDTH: usize = 8;
 const HEIGHT: usize = 16;
 const MARGIN: usize = 12;
@@ -101,29 +101,27 @@ fn draw_run(
         return Ok((0..count)
             .try_for_each(|cell| rectangle([cell * WIDTH + left, top, width, height], &ink))?);
     }
-    // Each character has its own position, as fonts differ in width.
-    let inked = || {
-        run.iter()
-            .enumerate()
-            .filter(|(_, cell)| cell.symbol() != " ")
-    };
-    let places = Vec::from_iter(inked().map(|(cell, _)| (x + cell * WIDTH).to_string())).join(" ");
-    let text: String = inked().map(|(_, cell)| cell.symbol()).collect();
-    let text = text
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
     let weight = if first.modifier.contains(Modifier::BOLD) {
         r#" font-weight="bold""#
     } else {
         ""
     };
-    if !text.is_empty() {
-        writeln!(
-            words,
-            r#"<text x="{places}" y="{}" fill="{ink}"{weight}>{text}</text>"#,
-            y + 12
-        )?;
+    // Each word is placed and stretched by itself, as fonts differ in width.
+    let (mut x, y) = (x, y + 12);
+    for word in run.split(|cell| cell.symbol() == " ") {
+        let text: String = word.iter().map(Cell::symbol).collect();
+        let text = text
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;");
+        let length = word.len() * WIDTH;
+        if length > 0 {
+            writeln!(
+                words,
+                r#"<text x="{x}" y="{y}" textLength="{length}" fill="{ink}"{weight}>{text}</text>"#
+            )?;
+        }
+        x += length + WIDTH;
     }
     Ok(())
 }

@@ -102,13 +102,22 @@ impl App {
             tensor_layouts,
             ..self.opened.case()
         });
+        let mut culprit = None;
         for finding in &self.checkup.diagnosis.findings {
             if finding.severity == Severity::Error
                 && self.checkup.announced.insert(finding.code)
                 && announce
             {
                 self.view = View::Findings;
+                culprit = culprit.or(finding
+                    .op
+                    .filter(|_| finding.interpreter == Some(self.shown)));
             }
+        }
+        // With a history, the cursor already stands on the step that went wrong.
+        let culprit = culprit.filter(|_| self.history().is_none());
+        if let Some(time) = culprit.and_then(|op| self.scene()?.occupancy.time_of(op)) {
+            self.go_to_time(time);
         }
         self.start_slow_checks();
     }

@@ -145,7 +145,7 @@ fn cursor(app: &App, scene: &Scene) -> Line<'static> {
         .and_then(|target| target.current_op);
     let (note, style) = match app.step() {
         Some(step) if step.status != 0 => (" returned an error", theme::BAD),
-        _ if app.is_watching() && op != running => ("", theme::PLAIN),
+        _ if app.is_watching() && (op.is_none() || op != running) => (" at the cursor", theme::DIM),
         _ if (steps.is_empty() || app.is_watching()) && op.is_some() && op == running => {
             (" was running", theme::WARNING)
         }

@@ -21,8 +21,14 @@ pub struct Group<S: 'static> {
 pub struct Binding<S: 'static> {
     pub keys: &'static [(KeyCode, Action<S>)],
     pub help: &'static str,
-    /// A word for the bottom line, and its rank: where room is short, lower ranks are shown.
-    pub hint: Option<(u8, &'static str)>,
+    pub hint: Hint<S>,
+}
+
+/// A word for the bottom line, with its rank: where room is short, lower ranks are shown.
+pub enum Hint<S> {
+    None,
+    Always(u8, &'static str),
+    Depending(fn(&S) -> (u8, &'static str)),
 }
 
 impl<S> Binding<S> {
@@ -30,13 +36,20 @@ impl<S> Binding<S> {
         Self {
             keys,
             help,
-            hint: None,
+            hint: Hint::None,
         }
     }
 
     pub const fn hint(self, rank: u8, word: &'static str) -> Self {
         Self {
-            hint: Some((rank, word)),
+            hint: Hint::Always(rank, word),
+            ..self
+        }
+    }
+
+    pub const fn hint_by(self, choose: fn(&S) -> (u8, &'static str)) -> Self {
+        Self {
+            hint: Hint::Depending(choose),
             ..self
         }
     }
@@ -109,7 +122,11 @@ impl<S> Keymap<S> {
     /// The most useful keys that fit in `width`, in the table's order.
     pub fn hints(&self, state: &S, theme: Theme, width: u16) -> Line<'static> {
         let hint = |(order, binding): (usize, &Binding<S>)| {
-            let (rank, word) = binding.hint?;
+            let (rank, word) = match binding.hint {
+                Hint::None => return None,
+                Hint::Always(rank, word) => (rank, word),
+                Hint::Depending(choose) => choose(state),
+            };
             let keys = match binding.keys {
                 [(KeyCode::Tab, _), ..] => name(KeyCode::Tab, theme),
                 _ => binding.label("", theme),

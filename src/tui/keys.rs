@@ -56,7 +56,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
             Keys::new(&[(Char('+'), |app| app.panels.map.viewport.zoom_addresses(true)), (Char('-'), |app| app.panels.map.viewport.zoom_addresses(false))], "zoom addresses in, out").hint(4, "zoom"),
             Keys::new(&[(Char('>'), |app| app.panels.map.viewport.zoom_ops(true)), (Char('<'), |app| app.panels.map.viewport.zoom_ops(false))], "zoom ops in, out").hint(8, "zoom ops"),
             Keys::new(&[(Char('z'), map::close_up)], "zoom to the selection, and back").hint(5, "close-up"),
-            Keys::new(&[(Enter, App::open_selection)], "show the selection's values").hint(4, "values"),
+            Keys::new(&[(Enter, App::open_selection)], "show the selection's values").hint_by(|app| (if app.history().is_some() { 3 } else { 6 }, "values")),
             Keys::new(&[(Char('m'), map::toggle_host)], "show or hide the host plan's map"),
         ],
     },
@@ -65,8 +65,8 @@ pub const KEYS: Keymap<App> = Keymap(&[
         active: App::is_live,
         bindings: &[
             Keys::new(&[(Char('s'), |app| stepping::forward(app, Command::StepInto))], "next op, into IF, WHILE and CALL_ONCE"),
-            Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint(3, "run"),
-            Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint(5, "pause"),
+            Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint_by(|app| (if stepping::is_busy(app) { 9 } else { 3 }, "run")),
+            Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint_by(|app| (if stepping::is_busy(app) { 1 } else { 9 }, "pause")),
             Keys::new(&[(Char('b'), stops::toggle_at_cursor)], "set or remove a breakpoint at this op").hint(6, "break"),
             Keys::new(&[(Char('B'), stops::ask_for_breakpoint)], "the same for a type, a tensor or NaN"),
             Keys::new(&[(Char('W'), stops::ask_for_watchpoint)], "set or remove a watchpoint"),
@@ -98,7 +98,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
         active: |app| !app.opened.snapshot.interpreters.is_empty(),
         bindings: &[
             Keys::new(&[(Left, |app| app.move_cursor(-1)), (Right, |app| app.move_cursor(1))], "previous, next op; nothing runs").hint(1, "op"),
-            Keys::new(&[(Up, |app| app.navigate(Move::Up)), (Down, |app| app.navigate(Move::Down))], "select a tensor or a row").hint(3, "select"),
+            Keys::new(&[(Up, |app| app.navigate(Move::Up)), (Down, |app| app.navigate(Move::Down))], "select a tensor or a row, or scroll").hint_by(|app| if matches!(app.view, View::Plan | View::Findings) { (1, "scroll") } else { (3, "select") }),
             Keys::new(&[(PageUp, |app| app.navigate(Move::PageUp)), (PageDown, |app| app.navigate(Move::PageDown))], "a page up, down"),
             Keys::new(&[(Char('g'), |app| app.navigate(Move::First)), (Char('G'), |app| app.navigate(Move::Last))], "first, last"),
             Keys::new(&[(Char('P'), App::go_to_peak)], "go to the peak").hint(6, "peak"),

@@ -129,6 +129,13 @@ pub fn is_disconnected(app: &App) -> bool {
     matches!(app.run_state(), Some(RunState::Disconnected(_)))
 }
 
+pub fn is_busy(app: &App) -> bool {
+    matches!(
+        app.run_state(),
+        Some(RunState::Waiting(_) | RunState::Stepping | RunState::Running)
+    )
+}
+
 /// Goes to `position` where the history has one; otherwise the target must run `command`.
 fn replay_or_run(app: &mut App, position: Option<usize>, command: Command) {
     match position {

@@ -144,15 +144,15 @@ impl Theme {
         }
     }
 
-    /// A bar that fills `part / whole` of `width` cells, to an eighth of a cell where it can.
+    /// A bar that fills `part / whole` of `width` cells, and stays clear of the row above.
     pub fn bar(self, paint: Paint, part: u64, whole: u64, width: usize) -> Span<'static> {
-        const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-        let scaled = u128::from(part.min(whole)) * width as u128 * 8;
-        let eighths = scaled.div_ceil(u128::from(whole.max(1))) as usize;
-        if !self.splits_cells() {
-            return self.swatch(paint, eighths.div_ceil(8));
-        }
-        let text = "█".repeat(eighths / 8) + PARTS[eighths % 8];
+        let scaled = u128::from(part.min(whole)) * width as u128 * 2;
+        let halves = scaled.div_ceil(u128::from(whole.max(1))) as usize;
+        let text = match halves {
+            _ if !self.splits_cells() => return self.swatch(paint, halves.div_ceil(2)),
+            1 => "▏".to_owned(),
+            _ => "▆".repeat(halves / 2),
+        };
         Span::styled(text, PLAIN.fg(paint.color()))
     }
 

@@ -243,3 +243,19 @@ fn each_part_that_a_buffer_plays_has_its_colour() {
         assert!(has(paint.color()), "{paint:?}");
     }
 }
+
+#[test]
+fn markup_and_escapes_in_a_name_stay_text() {
+    let mut graph = Graph::new("hostile");
+    let input = graph.input("\x1b[2J\x07层\n", Type::Int8, &[1, 64]);
+    let output = graph.relu(input);
+    graph.output(output);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, graph.into_model().bytes()).unwrap();
+    let mut app = open(MONO, [file.path()]);
+    for view in ["g1", "3", "4"] {
+        let shown = after(&mut app, view);
+        assert_shows(&shown, &["\\u{1b}[2J\\u{7}层"]);
+        assert!(!shown.contains(['\x1b', '\x07']) && shown.lines().count() == 24);
+    }
+}

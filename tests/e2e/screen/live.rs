@@ -1,6 +1,7 @@
 //! The screen in a real terminal, on real firmware behind the probe bridge.
 
-use fixtures::bridge::{Bridge, Options};
+use arenaprobe_runtime::text::grouped;
+use fixtures::bridge::{Bridge, CYCLES_PER_RUN, Options};
 use fixtures::{Machine, Scenario};
 
 use super::pty::Pty;
@@ -120,4 +121,29 @@ fn watching_never_stops_the_target() {
     pty.expect("", &["running", "may be torn", "─ Target"]);
     assert_runs_on(&machine);
     assert_eq!(pty.end("q"), 0);
+}
+
+#[test]
+fn cycles_have_a_column_only_where_the_core_counts_them() {
+    for cycle_counter in [true, false] {
+        let machine = running("demo");
+        let (_bridge, probe) = by_probe(
+            &machine,
+            Options {
+                cycle_counter,
+                ..Options::default()
+            },
+        );
+        let elf = machine.elf.display().to_string();
+        let mut pty = Pty::start([elf].into_iter().chain(probe), &[]);
+        pty.expect("", &["stopped"]);
+        let ops = pty.expect("n2", &["after op 0", "live at op 0"]);
+        assert_eq!(ops.contains("cycles"), cycle_counter, "{ops}");
+        assert_eq!(
+            ops.contains(&grouped(CYCLES_PER_RUN.into())),
+            cycle_counter,
+            "{ops}"
+        );
+        assert_eq!(pty.end("q"), 0);
+    }
 }
