@@ -50,15 +50,21 @@ pub fn region(text: &str) -> Result<Region, &'static str> {
         .split_once('=')
         .filter(|(name, _)| !name.is_empty())
         .ok_or(FORM)?;
-    let (address, size) = place.split_once(':').ok_or(FORM)?;
+    Ok(Region {
+        name: printable(name.as_bytes()),
+        span: span(place)?,
+    })
+}
+
+/// `ADDRESS:SIZE`.
+pub fn span(text: &str) -> Result<Span, &'static str> {
+    const FORM: &str = "give an address and a size, as in 0x20000000:256K";
+    let (address, size) = text.split_once(':').ok_or(FORM)?;
     let span = Span::new(parse_address(address).ok_or(FORM)?, bytes(size)?);
     if span.end().0 > 1 << 32 {
         return Err("it ends beyond the 32-bit address space");
     }
-    Ok(Region {
-        name: printable(name.as_bytes()),
-        span,
-    })
+    Ok(span)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 mod inputs;
 mod measure;
+mod step;
 
 use std::ffi::OsStr;
 use std::net::SocketAddr;
@@ -17,6 +18,7 @@ use fixtures::{Run, Scenario, Stop};
 use inputs::MEGABYTE;
 use measure::{Cost, cost, memory_reads};
 
+const PERSON_DETECT_OPS: usize = 31;
 const HAS_TENSORS: &str = "\"tensors\"";
 
 fn main() -> Result<()> {
@@ -25,6 +27,7 @@ fn main() -> Result<()> {
     let run = scenario.run(Stop::AfterInvoke)?;
     println!("| work | first | second | ratio |\n|---|---|---|---|");
     tensor_map(&scenario, folder.path())?;
+    step::over_slow_probe(&scenario, PERSON_DETECT_OPS)?;
     scaling(&run, folder.path())?;
     host_plan(&run.model)
 }

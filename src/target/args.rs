@@ -11,7 +11,6 @@ use probe_rs::probe::{DebugProbeSelector, WireProtocol};
 
 use super::gdb::GdbTarget;
 use super::{Result, Target, TargetError, probe};
-use crate::inputs::parse_address;
 
 /// The variables are read only once a flag has asked for a target, so clap does not read them.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -50,7 +49,7 @@ pub struct TargetArgs {
     pub ignore_elf_mismatch: bool,
 
     /// More RAM to search, besides what the ELF and the chip name
-    #[arg(long, value_name = "ADDRESS:BYTES", value_parser = span, requires = "live")]
+    #[arg(long, value_name = "ADDRESS:SIZE", value_parser = crate::sizes::span, requires = "live")]
     pub ram: Vec<Span>,
 
     /// The probe's wire protocol [env: PROBE_RS_PROTOCOL]
@@ -80,15 +79,6 @@ pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     seconds
         .map(Duration::from_secs_f64)
         .ok_or("give a number of seconds above 0 and up to 10000000")
-}
-
-fn span(text: &str) -> std::result::Result<Span, &'static str> {
-    let numbers = text
-        .split_once(':')
-        .and_then(|(start, bytes)| parse_address(start).zip(parse_address(bytes)));
-    let span = numbers.map(|(start, bytes)| Span::new(start, bytes.0));
-    span.filter(|span| !span.is_empty() && span.end().0 <= 1 << 32)
-        .ok_or("give a start and a size, as in 0x20000000:0x40000")
 }
 
 /// A target just attached, with what its route knows about it.

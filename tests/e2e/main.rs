@@ -12,6 +12,7 @@ mod hazards;
 mod kernel_rules;
 mod limits;
 mod link_faults;
+mod manual;
 mod matrix;
 mod models;
 mod optimize;

@@ -11,23 +11,50 @@ use crate::screen::pty::Pty;
 use crate::support::arenaprobe;
 
 /// Those that open the screen have none of these names first.
-const HEADLESS: [&str; 9] = ["report", "diagnose", "record", "dump", "export", "diff", "optimize", "completions", "man"];
+const HEADLESS: [&str; 9] = [
+    "report",
+    "diagnose",
+    "record",
+    "dump",
+    "export",
+    "diff",
+    "optimize",
+    "completions",
+    "man",
+];
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let paths = manual.filter(|path| path.extension().unwrap() == "md").chain([root.join("README.md")]);
-    paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+    let manual = root
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let paths = manual
+        .filter(|path| path.extension().unwrap() == "md")
+        .chain([root.join("README.md")]);
+    paths
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// Indented lines that start with our name, up to a comment or a gap.
 fn commands_shown() -> BTreeSet<String> {
     let helps = HEADLESS.map(|command| arenaprobe!(command, "--help").text());
-    let texts = pages().into_iter().map(|(_, text)| text).chain(helps).chain([arenaprobe!("--help").text()]);
+    let texts = pages()
+        .into_iter()
+        .map(|(_, text)| text)
+        .chain(helps)
+        .chain([arenaprobe!("--help").text()]);
     let commands_in = |text: String| -> Vec<String> {
-        let lines = text.lines().filter(|line| line.starts_with("  ")).map(|line| line.trim_start().trim_start_matches("$ "));
+        let lines = text
+            .lines()
+            .filter(|line| line.starts_with("  "))
+            .map(|line| line.trim_start().trim_start_matches("$ "));
         let commands = lines.filter_map(|line| line.strip_prefix("arenaprobe "));
-        commands.map(|command| command.split("  ").next().unwrap().to_owned()).collect()
+        commands
+            .map(|command| command.split("  ").next().unwrap().to_owned())
+            .collect()
     };
     texts.flat_map(commands_in).collect()
 }
@@ -37,9 +64,14 @@ fn example_files(scenario: &Scenario) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let file = |name: &str| folder.path().join(name);
     let run = scenario.run(Stop::AfterAllocate).unwrap();
-    let failed = Scenario::new(scenario.model()).arena_bytes(1024).run(Stop::AfterAllocate).unwrap();
+    let failed = Scenario::new(scenario.model())
+        .arena_bytes(1024)
+        .run(Stop::AfterAllocate)
+        .unwrap();
     let (machine, _) = under_way(scenario);
-    arenaprobe!("record", run.elf, "-o", file("run.arena")).args(by_gdb(&machine)).text();
+    arenaprobe!("record", run.elf, "-o", file("run.arena"))
+        .args(by_gdb(&machine))
+        .text();
     arenaprobe!("export", file("run.arena"), "-o", file("reference.npz")).text();
     let copies = [
         (&run.elf, "firmware.elf"),
@@ -63,21 +95,40 @@ fn every_command_shown_runs() {
     let commands = commands_shown();
     assert!(commands.len() > 30, "{commands:?}");
     for command in commands {
-        let machine = (command.contains("--chip") || command.contains("--gdb")).then(|| under_way(&scenario).0);
-        let probe = machine.as_ref().filter(|_| command.contains("--chip")).map(|machine| by_probe(machine, Options::default()));
-        let route = probe.as_ref().map(|(_, flags)| flags.join(" ")).or(machine.as_ref().map(|machine| by_gdb(machine).join(" ")));
+        let machine = (command.contains("--chip") || command.contains("--gdb"))
+            .then(|| under_way(&scenario).0);
+        let probe = machine
+            .as_ref()
+            .filter(|_| command.contains("--chip"))
+            .map(|machine| by_probe(machine, Options::default()));
+        let route = probe
+            .as_ref()
+            .map(|(_, flags)| flags.join(" "))
+            .or(machine.as_ref().map(|machine| by_gdb(machine).join(" ")));
         let route = route.unwrap_or_default();
-        let line = command.replace("--chip STM32F746NG", &route).replace("--gdb 127.0.0.1:3333", &route);
+        let line = command
+            .replace("--chip STM32F746NG", &route)
+            .replace("--gdb 127.0.0.1:3333", &route);
         let words: Vec<&str> = line.split(' ').collect();
         if HEADLESS.contains(&words[0]) && !words.contains(&"--tui") {
             let mut run = arenaprobe!().args(&words);
             run.0.current_dir(folder.path());
             let answer = run.answer();
             let is_failure_shown = words.contains(&"--log");
-            assert_eq!(answer.status, i32::from(is_failure_shown), "{command}: {answer:#?}");
+            assert_eq!(
+                answer.status,
+                i32::from(is_failure_shown),
+                "{command}: {answer:#?}"
+            );
         } else {
             let is_file = |word: &str| folder.path().join(word.split('@').next().unwrap()).exists();
-            let words = words.iter().map(|word| if is_file(word) { folder.path().join(word) } else { word.into() });
+            let words = words.iter().map(|word| {
+                if is_file(word) {
+                    folder.path().join(word)
+                } else {
+                    word.into()
+                }
+            });
             let mut screen = Pty::start(words, &[]);
             screen.expect("", &["head", "T0"]);
             assert_eq!(screen.end("q"), 0, "{command}");
@@ -88,17 +139,40 @@ fn every_command_shown_runs() {
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let anchor = |heading: &str| -> String {
-        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        words.chars().filter(|character| character.is_alphanumeric() || *character == '-').collect()
+        let words = heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-");
+        words
+            .chars()
+            .filter(|character| character.is_alphanumeric() || *character == '-')
+            .collect()
     };
     let mut links = 0;
     for (path, text) in pages() {
-        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://")) {
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+            .filter(|link| !link.contains("://"))
+        {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let page = std::fs::read_to_string(&target).unwrap_or_else(|_| panic!("{path:?} links to {link}"));
-            let mut headings = page.lines().filter(|line| line.starts_with('#')).map(anchor);
-            assert!(heading.is_empty() || headings.any(|found| found == heading), "{path:?} links to {link}");
+            let target = if file.is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(file)
+            };
+            let page = std::fs::read_to_string(&target)
+                .unwrap_or_else(|_| panic!("{path:?} links to {link}"));
+            let mut headings = page
+                .lines()
+                .filter(|line| line.starts_with('#'))
+                .map(anchor);
+            assert!(
+                heading.is_empty() || headings.any(|found| found == heading),
+                "{path:?} links to {link}"
+            );
             links += 1;
         }
     }
@@ -107,12 +181,25 @@ fn every_link_leads_to_a_page_and_a_heading() {
 
 #[test]
 fn the_shell_gets_completions_a_man_page_and_a_version() {
-    assert!(arenaprobe!("completions", "bash").text().contains("--connect-under-reset"));
+    assert!(
+        arenaprobe!("completions", "bash")
+            .text()
+            .contains("--connect-under-reset")
+    );
     let page = arenaprobe!("man").text();
     for command in HEADLESS {
-        assert!(page.contains(&format!("ARENAPROBE {}", command.to_uppercase())), "{command}");
+        assert!(
+            page.contains(&format!("ARENAPROBE {}", command.to_uppercase())),
+            "{command}"
+        );
     }
-    assert!(page.starts_with('.') && page.contains(r"\-\-keep\-inputs"), "{page}");
-    assert_eq!(arenaprobe!("--version").text(), format!("arenaprobe {}\n", env!("CARGO_PKG_VERSION")));
+    assert!(
+        page.starts_with('.') && page.contains(r"\-\-keep\-inputs"),
+        "{page}"
+    );
+    assert_eq!(
+        arenaprobe!("--version").text(),
+        format!("arenaprobe {}\n", env!("CARGO_PKG_VERSION"))
+    );
     arenaprobe!("-v", "report").refuses("no input was given");
 }
