@@ -27,9 +27,11 @@ pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
         .position(|view| *view == app.view)
         .unwrap_or(0);
     let tabs = tabs(titles, shown, area.width >= 110);
-    let room = usize::from(area.width).saturating_sub(tabs.width() + 1);
-    let source = Line::styled(draw::ending(&app.opened.description, room), theme::DIM);
-    draw::ends(tabs, source, take_top(area, 1), buf);
+    let mut row = take_top(area, 1);
+    let tabs_area = draw::take_left(&mut row, draw::cells(tabs.width() + 1));
+    draw::line(tabs, tabs_area, buf);
+    let source = Line::styled(app.opened.description.as_str(), theme::DIM);
+    draw::ends(Line::default(), source, row, buf);
     draw::ends(
         status(app, area.width),
         verdict(app),
