@@ -279,6 +279,7 @@ fn was_short(
         .bytes
         .saturating_sub(ARENA_ALIGNMENT);
     match stage {
+        _ if Usage::of(arena).overlap() > 0 => true,
         Stage::Constructor => true,
         Stage::Tables => tail_room < sizes.tables(model) || front_room < sizes.request_table(0),
         Stage::Options => tail_room < LARGEST_OPTIONS_BYTES,

@@ -8,7 +8,7 @@ use crate::ids::{Address, OpId};
 use crate::layout::names::{CONTEXT, NODE_ENTRY};
 use crate::memory::MemoryImage;
 use crate::model::Model;
-use crate::snapshot::{Node, Phase, TargetState};
+use crate::snapshot::{Node, Phase, SubgraphTables, TargetState};
 
 /// Upstream's largest Init asks for less.
 pub const LARGEST_INIT_BYTES: u64 = 1024;
@@ -45,16 +45,17 @@ pub fn stop(
     if target.allocator.is_null() {
         return Some((Stage::Constructor, None));
     }
-    let has_tables = |tables: &crate::snapshot::SubgraphTables| {
-        tables.tensor_table.is_some() && tables.node_table.is_some()
-    };
-    if target.subgraphs.is_empty() || !target.subgraphs.iter().all(has_tables) {
+    // From Prepare on, tables that look unfinished have been overwritten by temporary data.
+    let is_early = target.phase < Some(Phase::Prepare);
+    let has_tables =
+        |tables: &SubgraphTables| tables.tensor_table.is_some() && tables.node_table.is_some();
+    if is_early && (target.subgraphs.is_empty() || !target.subgraphs.iter().all(has_tables)) {
         return tables_failed(model, target).then_some((Stage::Tables, None));
     }
     if target.planned && !target.allocating {
         return Some((Stage::IoTensors, None));
     }
-    if let Some(op) = first_unparsed(model, target) {
+    if let Some(op) = first_unparsed(model, target).filter(|_| is_early) {
         return Some((Stage::Options, Some(op)));
     }
     let phase = target

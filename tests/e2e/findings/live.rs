@@ -2,6 +2,7 @@
 
 use fixtures::bridge::Options;
 use fixtures::model::samples;
+use fixtures::model::stray::Stray;
 use fixtures::{Scenario, Stop};
 use serde_json::{Value, json};
 
@@ -108,6 +109,20 @@ fn an_overrun_in_a_recording_is_a_finding() {
     let answer = recorded(&Scenario::named("overrun").unwrap(), 1);
     assert_eq!(codes(&answer), ["buffer-overrun"]);
     assert_says(&answer["findings"][0], "STRAY");
+}
+
+#[test]
+fn an_op_that_fails_or_calls_the_heap_is_a_finding() {
+    for (stray, status, code) in [
+        (Stray::ReturnsError, 1, "invoke-failed"),
+        (Stray::CallsMalloc, 0, "heap-in-op"),
+    ] {
+        let answer = recorded(&Scenario::new(stray.model()).arena_bytes(4096), status);
+        assert_eq!(
+            json!([codes(&answer), answer["findings"][0]["op"]]),
+            json!([[code], 1])
+        );
+    }
 }
 
 #[test]

@@ -170,7 +170,10 @@ fn a_misaligned_model_is_the_cause_of_its_fault() {
         &cause_in(&answer, "misaligned-model"),
         "1 past a multiple of 4",
     );
-    assert_eq!(codes(&answer), ["misaligned-model", "hard-fault"]);
+    assert_eq!(
+        codes(&answer),
+        ["misaligned-model", "allocation-failed", "hard-fault"]
+    );
 }
 
 #[test]
@@ -303,6 +306,15 @@ fn a_fault_in_a_task_is_read_from_the_process_stack() {
     for part in ["process stack", "in PublishResult", "rtos.cpp:"] {
         assert_says(&fault, part);
     }
+}
+
+#[test]
+fn a_model_that_was_not_given_is_a_note() {
+    let run = named("branches").run(Stop::AfterAllocate).unwrap();
+    assert_eq!(
+        arenaprobe!("diagnose", run.ram.argument()).json()["findings"][0]["code"],
+        "memory-missing"
+    );
 }
 
 #[test]

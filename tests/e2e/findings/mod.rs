@@ -5,6 +5,7 @@ mod logs;
 mod mistakes;
 mod replay;
 mod too_small;
+mod view;
 
 use fixtures::model::{Graph, Type};
 use fixtures::{Machine, Run, Scenario, Stop};

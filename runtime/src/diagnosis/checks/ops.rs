@@ -9,6 +9,7 @@ use crate::diagnosis::resolver::{Resolver, add_call};
 use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
 use crate::ids::{OpId, TensorId};
 use crate::model::{ElementType, Model, Op};
+use crate::snapshot::Phase;
 use crate::text::{counted, printable};
 
 pub fn check(case: &Case<'_>, patient: &Patient<'_>) -> Vec<Finding> {
@@ -33,7 +34,8 @@ fn unresolved(case: &Case<'_>, patient: &Patient<'_>) -> Option<Finding> {
     let resolver = Resolver::read(case.memory, target);
     let lacks = |id: OpId, op: &Op| {
         Some(id) == stuck
-            || (target.node(id).is_none()
+            || (target.phase < Some(Phase::Prepare)
+                && target.node(id).is_none()
                 && resolver.as_ref().is_some_and(|resolver| resolver.lacks(op)))
     };
     let mut seen = BTreeSet::new();

@@ -1,0 +1,57 @@
+//! The Findings view.
+
+use fixtures::{Scenario, Stop};
+
+use crate::screen::pty::Pty;
+use crate::screen::sizes::at_every_size;
+use crate::screen::{MONO, after, assert_shows, frame, open_dump};
+
+#[test]
+fn it_opens_by_itself_and_replay_then_makes_the_bound_exact() {
+    let scenario = Scenario::named("branches").unwrap();
+    let truth = arenaprobe_runtime::text::grouped(scenario.minimum_arena().unwrap().into());
+    let run = scenario.arena_bytes(2000).run(Stop::AfterAllocate).unwrap();
+    let mut app = open_dump(MONO, &run);
+    assert_shows(
+        &after(&mut app, ""),
+        &[
+            "error: arena-too-small",
+            "at least",
+            "then  head",
+            "alignas(16)",
+        ],
+    );
+    at_every_size(&mut app, MONO);
+
+    let path = std::env::var("PATH").unwrap();
+    let arguments = crate::routes::dumped(&run)
+        .into_iter()
+        .chain([run.elf.clone().into()]);
+    let mut pty = Pty::start(arguments, &[("PATH", &path)]);
+    pty.expect("", &[&format!("· It needs {truth} bytes. That is exact")]);
+    pty.resize(160, 48);
+    pty.expect(
+        "",
+        &[
+            "As RecordingMicroAllocator counts it",
+            "Tail by op",
+            "op 0 (CONV_2D)",
+        ],
+    );
+    assert_eq!(pty.end("q"), 1);
+}
+
+#[test]
+fn it_stays_shut_for_healthy_firmware_and_scrolls() {
+    let run = Scenario::named("branches")
+        .unwrap()
+        .run(Stop::AfterInvoke)
+        .unwrap();
+    let mut app = open_dump(MONO, &run);
+    assert!(!frame(&mut app, 80, 24).contains("Nothing is wrong"));
+    assert_shows(
+        &after(&mut app, "6"),
+        &["Nothing is wrong", "Minimum arena", "─ Tail"],
+    );
+    assert_shows(&after(&mut app, "G"), &["op 9 (SOFTMAX)"]);
+}
