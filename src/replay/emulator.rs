@@ -1,187 +1,19 @@
-//! A QEMU with a core, flat RAM and no device, in which the firmware's functions can be called.
+//! Calling the firmware's functions in QEMU.
 
-use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::net::{Ipv4Addr, TcpListener};
 use std::time::{Duration, Instant};
 
-use arenaprobe_runtime::firmware::Firmware;
-use arenaprobe_runtime::ids::{Address, Span};
-use arenaprobe_runtime::memory::{Memory, MemoryImage};
-use arenaprobe_runtime::text::printable;
-use tempfile::TempDir;
+use arenaprobe_runtime::ids::Address;
+use arenaprobe_runtime::memory::Memory;
 
-use super::cpu::{self, Cpu, Places, SystemAccess, word};
+use super::cpu::{self, Places, SystemAccess, word};
+use super::qemu::{Image, MEGABYTE, Process, RESUME, RETURN, START_UP, THREAD_DATA, VECTORS};
 use super::{Budget, Obstacle, Result};
 use crate::target::gdb::GdbTarget;
 use crate::target::{Register, Target};
 
-const MEGABYTE: u64 = 1 << 20;
-/// All that a 32-bit core can be given. QEMU backs only the pages that are touched.
-const RAM_MEGABYTES: u64 = 4095;
-/// Replay's own memory: a megabyte of code, tables and stack, then the two largest arenas.
-const WORKSHOP_BYTES: u64 = 512 * MEGABYTE;
-pub const LARGEST_ARENA: u64 = 240 * MEGABYTE;
-const START_UP: u64 = 0x4000;
-const RESUME: u64 = 0x4100;
-const VECTORS: u64 = 0x4200;
-const RETURN: u64 = 0x4300;
-const THREAD_DATA: u64 = 0x8000;
 const POLL: Duration = Duration::from_millis(50);
 const REPLY_LIMIT: Duration = Duration::from_secs(20);
-
-/// The memory that each run starts from, as files for QEMU to load.
-pub struct Image<'a> {
-    firmware: &'a Firmware,
-    cpu: &'static Cpu,
-    folder: TempDir,
-    starts: Vec<Address>,
-    /// Addresses that the firmware does not use.
-    workshop: Address,
-}
-
-impl<'a> Image<'a> {
-    pub fn new(firmware: &'a Firmware, mut memory: MemoryImage) -> Result<Self> {
-        let unsupported = || {
-            Obstacle(format!(
-                "arenaprobe cannot run {} code",
-                firmware.architecture.name()
-            ))
-        };
-        let cpu = Cpu::of(firmware.architecture).ok_or_else(unsupported)?;
-        let mut used = memory.spans();
-        used.extend(firmware.sections.iter().map(|section| section.span));
-        let mut places = [3, 5, 6, 4, 2, 1]
-            .into_iter()
-            .map(|index| Span::new(Address(index * WORKSHOP_BYTES), WORKSHOP_BYTES));
-        let free = places.find(|place| used.iter().all(|span| span.intersection(*place).is_none()));
-        let workshop = free
-            .ok_or_else(|| Obstacle("the firmware leaves no range of addresses free".into()))?
-            .start;
-        let code = |words: &[u32]| {
-            words
-                .iter()
-                .flat_map(|word| word.to_le_bytes())
-                .collect::<Vec<u8>>()
-        };
-        memory.insert(workshop, cpu::page_table());
-        memory.insert(workshop + START_UP, code(cpu.start_up));
-        memory.insert(workshop + RESUME, code(&[cpu::EXCEPTION_RETURN]));
-        let (folder, starts) = save(&memory)
-            .map_err(|error| Obstacle(format!("no temporary file can be written ({error})")))?;
-        Ok(Self {
-            firmware,
-            cpu,
-            folder,
-            starts,
-            workshop,
-        })
-    }
-
-    /// Where the first and the second arena begin.
-    pub fn arena_starts(&self) -> [Address; 2] {
-        [self.workshop + MEGABYTE, self.workshop + WORKSHOP_BYTES / 2]
-    }
-
-    fn launch(&self, port: u16) -> Result<Process> {
-        let mut command = Command::new(self.cpu.program);
-        command.args([
-            "-M",
-            "none",
-            "-cpu",
-            self.cpu.model,
-            "-m",
-            &format!("{RAM_MEGABYTES}M"),
-        ]);
-        command.args(["-nodefaults", "-no-user-config", "-display", "none", "-S"]);
-        // QEMU empties its cache of translated code at each stop, which is quicker when it is small.
-        command.args(["-accel", "tcg,tb-size=8", "-gdb", "chardev:gdb", "-chardev"]);
-        command.arg(format!(
-            "socket,id=gdb,host=127.0.0.1,port={port},nodelay=on"
-        ));
-        for start in &self.starts {
-            command.args([
-                "-device",
-                &format!("loader,file={start},addr={start},force-raw=on"),
-            ]);
-        }
-        command
-            .current_dir(self.folder.path())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
-        let program = self.cpu.program;
-        command
-            .spawn()
-            .map(Process)
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    Obstacle(format!("{program} is not on the PATH; install QEMU"))
-                }
-                _ => Obstacle(format!("{program} does not start ({error})")),
-            })
-    }
-}
-
-fn save(memory: &MemoryImage) -> std::io::Result<(TempDir, Vec<Address>)> {
-    let folder = tempfile::Builder::new()
-        .prefix("arenaprobe-replay-")
-        .tempdir()?;
-    let ram = Span::new(Address::NULL, RAM_MEGABYTES * MEGABYTE);
-    let held = memory
-        .spans()
-        .into_iter()
-        .filter_map(|span| span.intersection(ram));
-    let spans = Span::merge(held, MEGABYTE / 4);
-    for span in &spans {
-        let mut file = std::fs::File::create(folder.path().join(span.start.to_string()))?;
-        for (start, bytes) in memory.parts(*span) {
-            file.seek(SeekFrom::Start(start.0 - span.start.0))?;
-            file.write_all(&bytes)?;
-        }
-    }
-    Ok((folder, spans.iter().map(|span| span.start).collect()))
-}
-
-struct Process(Child);
-
-impl Process {
-    fn accept(&mut self, listener: &TcpListener, budget: Budget<'_>) -> Result<TcpStream> {
-        loop {
-            if let Ok((stream, _)) = listener.accept()
-                && stream.set_nonblocking(false).is_ok()
-            {
-                return Ok(stream);
-            }
-            if !matches!(self.0.try_wait(), Ok(None)) {
-                return Err(self.complaint());
-            }
-            budget.check()?;
-            std::thread::sleep(Duration::from_millis(2));
-        }
-    }
-
-    /// Ends QEMU, and tells why it failed in its own words.
-    fn complaint(&mut self) -> Obstacle {
-        let mut said = Vec::new();
-        // Either fails only when it has already ended.
-        let _ = self.0.kill();
-        let _ = self
-            .0
-            .stderr
-            .take()
-            .map(|pipe| pipe.take(4096).read_to_end(&mut said));
-        let first = said.split(|byte| *byte == b'\n').next().unwrap_or_default();
-        Obstacle(format!("QEMU does not start ({})", printable(first)))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 /// How a call ended.
 #[derive(Debug, PartialEq, Eq)]

@@ -9,12 +9,13 @@ use arenaprobe_runtime::ids::{ARENA_ALIGNMENT, Address, Span, align_up};
 use arenaprobe_runtime::inspect::{Clues, inspect};
 use arenaprobe_runtime::layout::names::INTERPRETER;
 use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
-use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot};
+use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot, TargetState};
 use arenaprobe_runtime::text::grouped;
 
 use super::construct::{Arenas, inlined};
 use super::cpu::word;
-use super::emulator::{Emulator, End, Image, LARGEST_ARENA};
+use super::emulator::{Emulator, End};
+use super::qemu::{Image, LARGEST_ARENA};
 use super::tracer::Tracer;
 use super::{Budget, Obstacle, Result, Subject, search};
 use crate::source::Opened;
@@ -78,9 +79,8 @@ impl<'a> Experiment<'a> {
             }
             constants.insert(target.model_address, interpreter.model.bytes.clone());
         }
-        let mut memory = elf.initial_memory();
-        // A model file may have trailing bytes that the target does not.
-        memory.extend(&constants);
+        // The models go in first, as a file may have trailing bytes that the target does not.
+        let mut memory = constants.clone();
         memory.extend(&elf.initial_memory());
         memory.extend(&opened.memory);
         let image = Image::new(&elf.firmware, memory)?;
@@ -236,7 +236,7 @@ impl<'a> Experiment<'a> {
     fn compare_with_target(&self, sighting: &Sighting) -> Result<()> {
         let finished = self.group.iter().all(|subject| subject.target.allocated);
         for (Subject { target, .. }, seen) in self.group.iter().zip(&sighting.interpreters) {
-            let table = |target: &arenaprobe_runtime::snapshot::TargetState| {
+            let table = |target: &TargetState| {
                 let (arena, first) = (target.arena.as_ref()?, target.subgraphs.first()?);
                 arena.tail.end().offset_from(first.tensor_table?.start)
             };

@@ -7,6 +7,7 @@ mod cpu;
 mod emulator;
 mod experiment;
 mod printf;
+mod qemu;
 mod rewind;
 mod search;
 mod tracer;

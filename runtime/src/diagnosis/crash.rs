@@ -139,6 +139,14 @@ pub fn is_abort(symbol: &Symbol) -> bool {
 
 fn risc_v_fault(registers: &Registers) -> Option<Crash> {
     let (cause, pc) = (registers.get("mcause")?, registers.get("mepc")?);
+    // They outlive a handler, whose return enables interrupts again.
+    const INTERRUPTS_ENABLED: u32 = 1 << 3;
+    if registers
+        .get("mstatus")
+        .is_some_and(|status| status & INTERRUPTS_ENABLED != 0)
+    {
+        return None;
+    }
     // Both are zero from reset until the first trap.
     let (_, meaning) = MCAUSES
         .iter()
