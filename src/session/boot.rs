@@ -160,6 +160,12 @@ impl Debugger {
             Err(Interruption::Failed(why)) => {
                 self.failed(format!("{why} during AllocateTensors()"), places, extent)
             }
+            // What follows a refusal can also hang the firmware, or send it to its reset.
+            Err(end @ (Interruption::Reset(_) | Interruption::TimedOut(_))) => {
+                let opened = self.at_refusal.take().ok_or(end)?;
+                let failure = Some("AllocateTensors() did not return".to_owned());
+                Ok(Allocation { opened, failure })
+            }
             Err(other) => Err(other),
         }
     }
@@ -175,7 +181,11 @@ impl Debugger {
     }
 
     fn failed(&mut self, why: String, places: Places, extent: Extent) -> Result<Allocation> {
-        match self.examine_called(places, extent) {
+        let examined = match (self.examine_called(places, extent), self.at_refusal.take()) {
+            (Err(Interruption::Inspect(_)), Some(earlier)) => Ok(earlier),
+            (examined, _) => examined,
+        };
+        match examined {
             Ok(opened) => Ok(Allocation {
                 opened,
                 failure: Some(why),

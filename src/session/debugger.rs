@@ -39,6 +39,8 @@ pub struct Debugger {
     pub from_reset: bool,
     /// Also read the little that findings and replay need beyond the tables.
     pub for_diagnosis: bool,
+    /// The target at its first refused request, in case what follows destroys the interpreter.
+    pub at_refusal: Option<Opened>,
     args: TargetArgs,
     caveats: Vec<String>,
     identity_checked: bool,
@@ -82,6 +84,7 @@ impl Debugger {
             seed,
             from_reset,
             for_diagnosis: true,
+            at_refusal: None,
             args: args.clone(),
             caveats: Vec::new(),
             identity_checked: false,

@@ -26,7 +26,7 @@ impl Debugger {
         this: Address,
         return_to: Address,
     ) -> Result<bool> {
-        self.seed.clues.caught = None;
+        (self.seed.clues.caught, self.at_refusal) = (None, None);
         let Some((calls, mut cursors)) = self.allocator_of(places, this)? else {
             return Ok(false);
         };
@@ -61,13 +61,16 @@ impl Debugger {
             let alignment = self.control.register(ARGUMENTS[call.size_argument + 1])?.0;
             let missing = cursors.take(call.pool, bytes, alignment);
             if missing > 0 {
-                let opened = self.examine(places.clone(), Extent::Tables)?;
+                let mut opened = self.examine(places.clone(), Extent::Tables)?;
                 let refusal = Refusal {
                     pool: Some(call.pool),
                     bytes,
                     missing: Some(missing),
                 };
                 self.seed.clues.caught = Caught::at(&opened.case(), this, refusal);
+                opened.clues.caught.clone_from(&self.seed.clues.caught);
+                opened.snapshot.notes.push("This is the state at the first request that did not fit, as none could be read afterwards.".to_owned());
+                self.at_refusal = Some(opened);
                 return Ok(false);
             }
         }

@@ -164,6 +164,20 @@ fn a_minimum_that_prepare_sets_is_exact_only_with_replay() {
 }
 
 #[test]
+fn temporary_data_that_overwrites_the_tail_is_blamed_on_the_arena() {
+    let scenario = Scenario::new(wide_convolution());
+    let replayed = with_elf(&scenario.run(Stop::AfterAllocate).unwrap()).json();
+    let truth = minimum(&replayed)["bytes"].as_u64().unwrap();
+    for bytes in (2560..truth).step_by(768) {
+        let machine = stopped(&scenario.clone().arena_bytes(bytes as u32));
+        let answer = attached(&machine).arg("--reset").json_with(1);
+        assert_eq!(codes(&answer)[0], "arena-too-small", "{bytes}: {answer:#}");
+        assert_eq!(answer["findings"][0]["stage"], "prepare", "{bytes}");
+        assert_eq!(minimum(&answer)["bytes"], truth, "{bytes}: {answer:#}");
+    }
+}
+
+#[test]
 fn a_healthy_dump_gives_the_minimum_without_replay() {
     let models = [
         samples::branches(),
