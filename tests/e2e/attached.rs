@@ -17,6 +17,9 @@ use crate::support::{Arenaprobe, arenaprobe};
 /// Far more than anything takes, also on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// The verdicts for healthy firmware whose scratch requests are gone.
+pub const FITS: &[&str] = &["match", "consistent"];
+
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
     Probe,
@@ -74,6 +77,10 @@ impl Attached {
         arenaprobe!(name).args(&self.arguments)
     }
 
+    pub fn notes(&self) -> String {
+        self.command("report").json()["notes"].to_string()
+    }
+
     pub fn file(&self) -> PathBuf {
         self.directory.path().join("run.arena")
     }
@@ -111,6 +118,10 @@ impl Attached {
         self.machine.wait_for_invoke().unwrap();
         self.machine.wait_for_invoke().unwrap();
     }
+}
+
+pub fn named(name: &str) -> Scenario {
+    Scenario::named(name).unwrap()
 }
 
 pub fn history(recording: &Opened) -> &History {

@@ -9,6 +9,7 @@ mod findings;
 mod fitting;
 mod guard;
 mod hazards;
+mod identity;
 mod kernel_rules;
 mod limits;
 mod link_faults;

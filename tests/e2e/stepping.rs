@@ -9,14 +9,12 @@ use fixtures::model::samples;
 use fixtures::model::stray::Stray;
 use fixtures::{Scenario, Setup, Stop, Variant};
 
-use crate::attached::{Attached, ROUTES, Route, assert_ends_as, assert_steps_as, history, ops};
+use crate::attached::{
+    Attached, ROUTES, Route, assert_ends_as, assert_steps_as, history, named, ops,
+};
 use crate::driven::Driven;
 use crate::routes::assert_reports;
 use crate::support::arenaprobe;
-
-fn named(name: &str) -> Scenario {
-    Scenario::named(name).unwrap()
-}
 
 fn two_units() -> Options {
     Options {

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Once;
 
+use probe_rs::architecture::arm::ArmError;
 use probe_rs::config::{Registry, TargetSelector};
 use probe_rs::probe::list::Lister;
 use probe_rs::probe::{Probe, WireProtocol};
-use probe_rs::{Architecture, Permissions, Session};
+use probe_rs::{Architecture, Error, Permissions, Session};
 
 use super::advice::{self, chain};
 use crate::target::{Result, TargetArgs, TargetError};
@@ -55,8 +56,18 @@ pub fn session(args: &TargetArgs) -> Result<(Session, usize)> {
             Err(error) => tracing::debug!("attaching in the usual way, after: {}", chain(&error)),
         }
     }
-    let session =
-        configured_probe(args, uses_jtag)?.attach_with_registry(selector, none(), &registry);
+    let attach = || -> Result<_> {
+        Ok(configured_probe(args, uses_jtag)?.attach_with_registry(
+            selector.clone(),
+            none(),
+            &registry,
+        ))
+    };
+    let session = match attach()? {
+        // A reset at the wrong moment undoes probe-rs's request to halt.
+        Err(Error::Timeout | Error::Arm(ArmError::Timeout)) => attach()?,
+        session => session,
+    };
     Ok((session.map_err(advice::cannot_attach)?, core))
 }
 
