@@ -8,6 +8,7 @@ use arenaprobe_runtime::snapshot::FoundBy;
 use super::RunState;
 use super::control::Goal;
 use super::debugger::{Debugger, Extent, Places};
+use super::flow::FIRST_OP;
 use super::interruption::{Interruption, Result};
 use crate::source::Opened;
 use crate::target::Register;
@@ -230,6 +231,8 @@ pub fn ready_interpreters(opened: &Opened) -> impl Iterator<Item = (usize, Addre
             .target
             .as_ref()
             .filter(|target| target.allocated)?;
+        // A reset in the middle of a read leaves an allocated interpreter with a cleared resolver.
+        target.node(FIRST_OP)?.registration?.invoke.non_null()?;
         Some((index, target.object.start))
     })
 }

@@ -65,7 +65,7 @@ pub fn session(args: &TargetArgs) -> Result<(Session, usize)> {
     };
     let session = match attach()? {
         // A reset at the wrong moment undoes probe-rs's request to halt.
-        Err(Error::Timeout | Error::Arm(ArmError::Timeout)) => attach()?,
+        Err(Error::Timeout | Error::Arm(ArmError::Timeout | ArmError::CoreNotHalted)) => attach()?,
         session => session,
     };
     Ok((session.map_err(advice::cannot_attach)?, core))
