@@ -205,11 +205,7 @@ impl Stepper {
         control: &mut Control,
         interpreter: &Interpreter,
     ) -> Result<Moved> {
-        let status = control.target.register(Register::FirstArgument)?;
-        if status != 0 {
-            // After a reset the register holds anything.
-            control.check_halted()?;
-        }
+        let status = control.register(Register::FirstArgument)?.0 as u32;
         let cycles = control
             .cycles()?
             .zip(frame.cycles)

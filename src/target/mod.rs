@@ -108,6 +108,11 @@ pub trait Target: Memory + Send {
         false
     }
 
+    /// Whether a request has come upon a reset that `wait` has yet to report.
+    fn reset_is_pending(&self) -> bool {
+        false
+    }
+
     fn reads_while_running(&self) -> bool {
         false
     }

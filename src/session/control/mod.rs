@@ -91,7 +91,13 @@ impl Control {
     }
 
     pub fn register(&mut self, register: Register) -> Result<Address> {
-        Ok(self.target.register(register)?.into())
+        let value = self.target.register(register)?;
+        // After a reset the registers say nothing about the stop that they are read for.
+        if self.target.reset_is_pending() {
+            self.target.wait(Duration::ZERO)?;
+            return Err(self.was_reset(true));
+        }
+        Ok(value.into())
     }
 
     pub fn pc(&mut self) -> Result<Address> {

@@ -195,13 +195,6 @@ impl Control {
         let alarm = self
             .alarms()
             .find(|(at, _)| *at == pc && self.traps.holds(pc));
-        // A reset may have come while the registers were being read.
-        let is_odd = stop == Stop::Fault || (by_itself && !self.traps.holds(pc));
-        let stop = is_odd
-            .then(|| self.target.wait(Duration::ZERO))
-            .transpose()?
-            .flatten()
-            .unwrap_or(stop);
         match (stop, alarm.map(|(_, alarm)| alarm)) {
             (Stop::Reset, _) | (_, Some(Alarm::Reset)) => Err(self.was_reset(false)),
             (Stop::Fault, _) | (_, Some(Alarm::Fault)) => self
@@ -234,7 +227,7 @@ impl Control {
         }
     }
 
-    fn was_reset(&mut self, while_halted: bool) -> Interruption {
+    pub(super) fn was_reset(&mut self, while_halted: bool) -> Interruption {
         (self.pc, self.reported, self.booting) = (None, false, true);
         let cause = match (self.borrowed.watchdog_frozen, while_halted) {
             (true, _) => {

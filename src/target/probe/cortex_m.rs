@@ -202,6 +202,10 @@ impl Target for CortexM {
         self.asleep
     }
 
+    fn reset_is_pending(&self) -> bool {
+        self.reset_seen && self.catching
+    }
+
     fn reads_while_running(&self) -> bool {
         true
     }
