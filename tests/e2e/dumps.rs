@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use fixtures::model::samples;
-use fixtures::{Run, Scenario, Setup, Stop};
+use fixtures::model::{Opcode, Type, samples};
+use fixtures::{Machine, Run, Scenario, Setup, Stop};
 use serde_json::Value;
 
 use crate::patched::Patched;
@@ -28,6 +28,54 @@ fn assert_matches(report: &Value, run: &Run) {
     assert_eq!(report["interpreters"][0]["cross_check"]["verdict"], "match");
 }
 
+/// What GDB prints for `commands`.
+fn gdb(machine: &Machine, commands: &[String]) -> Vec<u8> {
+    let mut gdb = Command::new("gdb-multiarch");
+    gdb.args([
+        "-batch",
+        "-nx",
+        "-ex",
+        &format!("target remote {}", machine.gdb),
+    ])
+    .arg(&machine.elf);
+    gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
+    gdb.output().expect("run .ci/setup").stdout
+}
+
+/// The 2024 runtime keeps no op index, and the convolutions share one kernel.
+#[test]
+fn a_core_file_from_inside_a_kernel_tells_the_op_by_its_registers() {
+    let graph = samples::branching_graph(Type::Int8);
+    let convolutions =
+        (0..graph.ops.len()).filter(|index| graph.ops[*index].code == Opcode::CONV_2D);
+    let stops = convolutions.map(|index| ("arm_convolve_wrapper_s8", Some(index)));
+    let stops: Vec<_> = stops
+        .chain([("tflite::MicroInterpreter::Invoke", None)])
+        .collect();
+    let machine = Scenario::linked(samples::branches())
+        .start_halted()
+        .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let core = |stop: usize| folder.path().join(format!("{stop}.core"));
+    let commands = stops.iter().enumerate().flat_map(|(stop, (function, _))| {
+        [
+            format!("thbreak {function}"),
+            "continue".to_owned(),
+            format!("gcore {}", core(stop).display()),
+        ]
+    });
+    gdb(&machine, &Vec::from_iter(commands));
+    assert!(stops.len() > 2);
+    for (stop, (_, op)) in stops.iter().enumerate() {
+        let report = arenaprobe!("report", machine.elf, core(stop)).json();
+        assert_eq!(
+            report["interpreters"][0]["target"]["current_op"]["index"],
+            serde_json::json!(op),
+            "stop {stop}"
+        );
+    }
+}
+
 #[test]
 fn what_gdb_writes_and_prints_is_read() {
     let machine = Scenario::linked(samples::branches())
@@ -40,7 +88,6 @@ fn what_gdb_writes_and_prints_is_read() {
     let file = |name: &str| folder.path().join(name);
     let end = truth.interpreter().arena_address + truth.interpreter().arena_bytes;
     let commands = [
-        format!("target remote {}", machine.gdb),
         format!(
             "dump binary memory {} 0x20000000 {end:#x}",
             file("ram.bin").display()
@@ -52,15 +99,7 @@ fn what_gdb_writes_and_prints_is_read() {
         format!("gcore {}", file("ram.core").display()),
         format!("x/{}xw 0x20000000", (end - 0x2000_0000) / 4),
     ];
-    let mut gdb = Command::new("gdb-multiarch");
-    gdb.args(["-batch", "-nx"])
-        .arg(&machine.elf)
-        .args(commands.iter().flat_map(|command| ["-ex", command]));
-    std::fs::write(
-        file("listing.txt"),
-        gdb.output().expect("run .ci/setup").stdout,
-    )
-    .unwrap();
+    std::fs::write(file("listing.txt"), gdb(&machine, &commands)).unwrap();
     for name in ["ram.bin", "ram.hex", "ram.core", "listing.txt"] {
         let report = arenaprobe!("report", file(name), machine.elf).json();
         assert_reads_as(&report["interpreters"][0], truth.interpreter());

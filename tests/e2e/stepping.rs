@@ -69,11 +69,11 @@ fn control_flow_and_state_are_stepped_in_the_firmwares_order() {
 #[test]
 fn every_build_steps_from_reset_and_mid_run() {
     use Variant::*;
-    for variant in [O0, Lto, Symbols, Clang, Tflm2020, Riscv, M0, M7, M33] {
+    for variant in [O0, Lto, Symbols, Clang, Tflm2020, Riscv, M0, M7, M33, M55] {
         let scenario = named("branches").variant(variant);
         for route in ROUTES
             .into_iter()
-            .filter(|route| variant != Riscv || matches!(route, Route::Gdb))
+            .filter(|route| !matches!(variant, Riscv | M55) || matches!(route, Route::Gdb))
         {
             eprintln!("{variant:?} over {route:?}");
             let target = Attached::by(route, &scenario);
