@@ -1,4 +1,5 @@
 # The peer: GDB prints the same table with a Python loop.
+set language c++
 python
 interpreter = gdb.parse_and_eval("*(tflite::MicroInterpreter *) $interpreter")
 table = interpreter["graph_"]["subgraph_allocations_"][0]["tensors"]
