@@ -53,13 +53,13 @@ pub fn grown_dump(run: &Run, bytes: u64, folder: &Path) -> Result<String> {
     Ok(format!("{}@{:#x}", path.display(), run.ram.address))
 }
 
-/// A model of about `tensors` activations, with skip connections of up to 40 ops.
-pub fn long_model(tensors: usize, folder: &Path) -> Result<PathBuf> {
+/// A model of about `tensors` activations, with skip connections of up to `reach` ops.
+pub fn long_model(tensors: usize, reach: usize, folder: &Path) -> Result<PathBuf> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut graph = Graph::new("main");
     let mut made = vec![graph.input("input", Type::Float32, &[1, 64])];
     while made.len() < tensors {
-        let earlier = made[random.usize(made.len().saturating_sub(40)..made.len())];
+        let earlier = made[random.usize(made.len().saturating_sub(reach)..made.len())];
         made.push(graph.add(made[made.len() - 1], earlier));
     }
     graph.output(made[made.len() - 1]);

@@ -27,9 +27,10 @@ fn main() -> Result<()> {
     let run = scenario.run(Stop::AfterInvoke)?;
     println!("| work | first | second | ratio |\n|---|---|---|---|");
     tensor_map(&scenario, folder.path())?;
-    step::over_slow_probe(&scenario, PERSON_DETECT_OPS)?;
+    host_plan(&run.model)?;
     scaling(&run, folder.path())?;
-    host_plan(&run.model)
+    // Last, as a child's peak memory counts from that of this process, which a session raises.
+    step::over_slow_probe(&scenario, PERSON_DETECT_OPS)
 }
 
 fn report<const N: usize>(arguments: [&dyn AsRef<OsStr>; N]) -> Command {
@@ -144,16 +145,17 @@ fn scaling(run: &Run, folder: &Path) -> Result<()> {
         with_dump(64 * MEGABYTE / 10)?,
         with_dump(64 * MEGABYTE)?,
     );
-    let with_model = |tensors: usize| {
-        cost(
-            &mut report([&inputs::long_model(tensors, folder)?]),
-            HAS_TENSORS,
-        )
-    };
-    row(
-        "model: 2,000 tensors, 20,000",
-        with_model(2_000)?,
-        with_model(20_000)?,
-    );
+    for (reach, work) in [
+        (40, "model: 2,000 tensors, 20,000"),
+        (usize::MAX, "the same, with a third of them live at once"),
+    ] {
+        let with_model = |tensors: usize| {
+            cost(
+                &mut report([&inputs::long_model(tensors, reach, folder)?]),
+                HAS_TENSORS,
+            )
+        };
+        row(work, with_model(2_000)?, with_model(20_000)?);
+    }
     Ok(())
 }
