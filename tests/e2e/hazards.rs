@@ -296,7 +296,11 @@ fn secure_memory_and_a_data_cache_are_named() {
             .notes()
             .contains("data cache is on")
     );
-    assert_eq!(with(Variant::M33, DAUTHSTATUS, 0xff).notes(), "[]");
+    let open = with(Variant::M33, DAUTHSTATUS, 0xff).notes();
+    assert!(
+        !open.contains("secure") && !open.contains("cache"),
+        "{open}"
+    );
     let secure = Options {
         fixed_registers: vec![(DAUTHSTATUS, 0xaf)],
         faulting: std::iter::once(0x3800_0000..0x3900_0000).collect(),

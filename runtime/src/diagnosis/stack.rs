@@ -124,6 +124,21 @@ pub fn caller(firmware: &Firmware, value: u64) -> Option<&Symbol> {
     (fits && symbol.kind == SymbolKind::Function).then_some(symbol)
 }
 
+/// Where code starts at address 0, any small odd number points into a function. A real return
+/// address comes after Thumb's `bl` or `blx`; without the code, that cannot be told.
+fn may_follow_call(firmware: &Firmware, memory: &MemoryImage, value: u64) -> bool {
+    let call = Span::new(Address(value).instruction().saturating_sub(WORD), WORD);
+    match memory.get(call).as_deref() {
+        Some(&[_, first_high, second_low, second_high])
+            if firmware.architecture == Architecture::Arm =>
+        {
+            let is_bl = first_high & 0xf8 == 0xf0 && second_high & 0xd0 == 0xd0;
+            is_bl || (second_high == 0x47 && second_low & 0x87 == 0x80)
+        }
+        _ => true,
+    }
+}
+
 /// The functions that return addresses in `span` lead to. Some may be left from earlier calls.
 pub fn callers<'a>(
     firmware: &'a Firmware,
@@ -132,7 +147,9 @@ pub fn callers<'a>(
 ) -> Vec<(Address, &'a Symbol)> {
     let mut returns: Vec<(Address, &Symbol)> = Vec::new();
     for (at, value) in words(memory, span) {
-        let Some(symbol) = caller(firmware, value) else {
+        let Some(symbol) =
+            caller(firmware, value).filter(|_| may_follow_call(firmware, memory, value))
+        else {
             continue;
         };
         // The start of the next function is more likely a pointer to it, except around abort(),
