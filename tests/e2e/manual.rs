@@ -51,7 +51,9 @@ fn commands_shown() -> BTreeSet<String> {
             .lines()
             .filter(|line| line.starts_with("  "))
             .map(|line| line.trim_start().trim_start_matches("$ "));
-        let commands = lines.filter_map(|line| line.strip_prefix("arenaprobe "));
+        let commands = lines
+            .filter_map(|line| line.strip_prefix("arenaprobe "))
+            .filter(|command| *command != "<COMMAND>");
         commands
             .map(|command| command.split("  ").next().unwrap().to_owned())
             .collect()

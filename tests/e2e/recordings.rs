@@ -113,7 +113,8 @@ fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
             .run(Stop::AfterInvoke)
             .unwrap();
         let file = run.directory().join("saved.arena");
-        arenaprobe!("dump", run.elf, "-o", file)
+        // Replay would add to what the dump alone tells.
+        arenaprobe!("dump", run.elf, "--no-replay", "-o", file)
             .args(dumped(&run))
             .text();
         let saved = arenaprobe!("report", file).json();

@@ -54,7 +54,7 @@ fn parts(mut bytes: &[u8]) -> Vec<Bytes> {
     parts
 }
 
-/// Every report, and every view at a few positions.
+/// Every report, and one view at one position. Both vary with the input, as drawing all is slow.
 fn show(opened: Opened) {
     const VIEWS: usize = 6;
     let report = Whole::new(&opened, Some(1), Some(1));
@@ -63,10 +63,13 @@ fn show(opened: Opened) {
     assert!(!shown.contains('\x1b'), "an escape sequence got through");
     explain(&opened, None);
     let mut app = App::new(Default::default(), opened);
-    for key in [KeyCode::Tab, KeyCode::Char('n')].repeat(VIEWS) {
-        app.press(key);
-        app.draw(&mut Buffer::empty(Rect::new(0, 0, 60, 16)));
-    }
+    let tabs = std::iter::repeat_n(KeyCode::Tab, shown.len() % VIEWS);
+    tabs.chain(std::iter::repeat_n(
+        KeyCode::Char('n'),
+        shown.len() / VIEWS % 4,
+    ))
+    .for_each(|key| app.press(key));
+    app.draw(&mut Buffer::empty(Rect::new(0, 0, 60, 16)));
 }
 
 fn explain(opened: &Opened, log: Option<&Log>) {

@@ -3,6 +3,8 @@
 //! Dates are those of upstream's commits, as `yyyymmdd`; those in 2020 are rough, and stand for
 //! Arduino's 2.1.0-ALPHA, the `tfmicro` crate, and TensorFlow 2.3 and 2.4. Offsets follow from the C++ rules for a 32-bit target.
 
+use std::sync::{Arc, LazyLock};
+
 use super::names::*;
 use super::{Field, Layouts, StructLayout};
 
@@ -26,7 +28,10 @@ struct Build {
 }
 
 /// Every distinct layout, the likeliest first.
-pub fn all() -> Vec<Layouts> {
+pub static ALL: LazyLock<Vec<Arc<Layouts>>> =
+    LazyLock::new(|| all().into_iter().map(Arc::new).collect());
+
+fn all() -> Vec<Layouts> {
     let mut all: Vec<Layouts> = Vec::new();
     for date in CHANGES {
         let either =

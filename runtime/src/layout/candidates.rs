@@ -65,11 +65,11 @@ pub fn candidates(dwarf: &Layouts) -> Result<Vec<Candidate>, MissingField> {
     if is_complete(dwarf) {
         return Ok(vec![candidate(dwarf.clone(), LayoutSource::Dwarf)]);
     }
-    let built_in = built_in::all();
     let mut found = Vec::new();
     if dwarf.0.contains_key(INTERPRETER) {
-        let (agreeing, others): (Vec<&Layouts>, Vec<&Layouts>) = built_in
+        let (agreeing, others): (Vec<&Layouts>, Vec<&Layouts>) = built_in::ALL
             .iter()
+            .map(Arc::as_ref)
             .partition(|layouts| same_interpreter(layouts, dwarf));
         for layouts in if agreeing.is_empty() {
             others
@@ -81,11 +81,10 @@ pub fn candidates(dwarf: &Layouts) -> Result<Vec<Candidate>, MissingField> {
             found.push(candidate(merged, LayoutSource::DwarfAndBuiltIn));
         }
     }
-    found.extend(
-        built_in
-            .into_iter()
-            .map(|layouts| candidate(layouts, LayoutSource::BuiltIn)),
-    );
+    found.extend(built_in::ALL.iter().map(|layouts| Candidate {
+        layouts: layouts.clone(),
+        source: LayoutSource::BuiltIn,
+    }));
     Ok(found)
 }
 
