@@ -136,6 +136,8 @@ impl Debugger {
         let this = self.control.register(Register::FirstArgument)?;
         if places.iter().all(|(known, _)| *known != this) {
             places.push((this, FoundBy::Call));
+            // In the order that a search gives, so that indices mean the same with and without --reset.
+            places.sort_by_key(|(address, _)| *address);
         }
         let return_to = self
             .control
