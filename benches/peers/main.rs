@@ -147,7 +147,7 @@ fn scaling(run: &Run, folder: &Path) -> Result<()> {
     );
     for (reach, work) in [
         (40, "model: 2,000 tensors, 20,000"),
-        (usize::MAX, "the same, with a third of them live at once"),
+        (usize::MAX, "the same, with skip connections of any length"),
     ] {
         let with_model = |tensors: usize| {
             cost(
