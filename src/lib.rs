@@ -19,11 +19,7 @@ pub mod source;
 pub mod target;
 pub mod tui;
 
-use std::io::Write;
 use std::process::ExitCode;
-
-use arenaprobe_runtime::text::printable;
-use color_eyre::Report;
 
 use crate::cli::Cli;
 use crate::commands::Outcome;
@@ -32,11 +28,13 @@ const COULD_NOT_RUN: u8 = 2;
 
 pub fn run() -> ExitCode {
     let cli = Cli::of_process();
-    match install_hooks(cli.verbose).and_then(|()| cli.run()) {
+    let outcome = install_hooks(cli.verbose).and_then(|()| cli.run());
+    progress::clear();
+    match outcome {
         Ok(Outcome::Healthy) => ExitCode::SUCCESS,
         Ok(Outcome::SomethingWrong) => ExitCode::FAILURE,
         Err(error) => {
-            print_error(&error);
+            output::print_error(&format!("{error:#}"));
             ExitCode::from(COULD_NOT_RUN)
         }
     }
@@ -50,8 +48,9 @@ fn install_hooks(verbose: u8) -> color_eyre::Result<()> {
         _ => report(panic),
     }));
     color_eyre::eyre::set_hook(Box::new(|_| Box::new(PlainChain)))?;
-    if verbose > 0 {
-        output::log_to_stderr(verbose);
+    match verbose {
+        0 => progress::enable(),
+        _ => output::log_to_stderr(verbose),
     }
     Ok(())
 }
@@ -67,14 +66,4 @@ impl color_eyre::eyre::EyreHandler for PlainChain {
     ) -> std::fmt::Result {
         self.display(error, f)
     }
-}
-
-fn print_error(error: &Report) {
-    let message = format!("{error:#}");
-    let lines: Vec<String> = message
-        .lines()
-        .map(|line| printable(line.as_bytes()))
-        .collect();
-    // With standard error closed there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
 }

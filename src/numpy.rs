@@ -1,7 +1,7 @@
 //! NumPy's `.npy` and `.npz` files.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::{BufReader, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use arenaprobe_runtime::ids::BufferId;
@@ -56,15 +56,22 @@ pub fn is_archive(file: &OutputFile) -> Result<bool> {
     }
 }
 
-pub fn save(file: &OutputFile, arrays: &[(BufferId, Array)], dequantise: bool) -> Result<()> {
+/// The contents for `file`, in the format that its name asks for.
+pub fn to_bytes(
+    file: &OutputFile,
+    arrays: &[(BufferId, Array)],
+    dequantise: bool,
+) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
     match (is_archive(file)?, arrays) {
-        (true, _) => file.write(|out| write_npz(out, arrays, dequantise)),
-        (false, [(_, array)]) => file.write(|out| write_npy(out, array, dequantise)),
+        (true, _) => write_npz(Cursor::new(&mut bytes), arrays, dequantise)?,
+        (false, [(_, array)]) => write_npy(&mut bytes, array, dequantise)?,
         (false, _) => bail!(
             "an .npy holds one tensor, not {}; choose one, or write an .npz",
             arrays.len()
         ),
     }
+    Ok(bytes)
 }
 
 fn write_npz(out: impl Write + Seek, arrays: &[(BufferId, Array)], dequantise: bool) -> Result<()> {

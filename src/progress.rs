@@ -1,47 +1,67 @@
-//! A line on standard error that says what takes so long. Quick work, pipes and logs get none.
+//! One line on standard error that says what takes so long. Quick work, pipes and logs get none.
 
-use std::sync::Arc;
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::interrupt;
+use crate::output::printable_path;
+
 const QUIET_FOR: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(120);
 
-/// The line goes when the last clone is dropped.
-#[derive(Clone)]
-pub struct Progress(Arc<Line>);
+static ENABLED: AtomicBool = AtomicBool::new(false);
 
-struct Line(ProgressBar);
+fn line() -> MutexGuard<'static, Option<ProgressBar>> {
+    static LINE: Mutex<Option<ProgressBar>> = Mutex::new(None);
+    LINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-impl Progress {
-    pub fn start() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}, Ctrl-C stops");
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let line = Arc::new(Line(
-            ProgressBar::hidden().with_style(style.tick_chars("|/-\\ ")),
-        ));
-        let later = Arc::downgrade(&line);
-        std::thread::spawn(move || {
-            std::thread::sleep(QUIET_FOR);
-            if let Some(line) = later
-                .upgrade()
-                .filter(|_| !tracing::enabled!(tracing::Level::DEBUG))
-            {
-                line.0.set_draw_target(ProgressDrawTarget::stderr());
-                line.0.enable_steady_tick(TICK);
-            }
-        });
-        Self(line)
-    }
+pub fn enable() {
+    ENABLED.store(std::io::stderr().is_terminal(), Ordering::Relaxed);
+}
 
-    pub fn say(&self, what: &str) {
-        self.0.0.set_message(what.to_owned());
+/// Names the present stage. The stages up to the next [`clear`] count as one wait.
+pub fn say(what: &str) {
+    if ENABLED.load(Ordering::Relaxed) {
+        line()
+            .get_or_insert_with(start)
+            .set_message(what.to_owned());
     }
 }
 
-impl Drop for Line {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
+pub fn reading(path: &Path) {
+    say(&format!("reading {}", printable_path(path)));
+}
+
+pub fn writing(path: &Path) {
+    say(&format!("writing {}", printable_path(path)));
+}
+
+/// Call this before anything else is written to the terminal.
+pub fn clear() {
+    if let Some(bar) = line().take() {
+        bar.finish_and_clear();
     }
+}
+
+fn start() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}, Ctrl-C stops");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::hidden().with_style(style.tick_chars("|/-\\ "));
+    let later = bar.clone();
+    std::thread::spawn(move || {
+        std::thread::sleep(QUIET_FOR);
+        let _keeps_clear_waiting = line();
+        if !later.is_finished() {
+            interrupt::catch();
+            later.set_draw_target(ProgressDrawTarget::stderr());
+            later.enable_steady_tick(TICK);
+        }
+    });
+    bar
 }

@@ -1,7 +1,7 @@
 //! `arenaprobe diagnose`: what is wrong, the evidence, and the fix.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use arenaprobe_runtime::diagnosis::log::Log;
@@ -11,11 +11,11 @@ use color_eyre::eyre::{WrapErr, ensure};
 
 use super::Outcome;
 use crate::inputs::Inputs;
-use crate::output;
 use crate::replay::ReplayArgs;
 use crate::report::{findings_json, findings_text};
 use crate::session::Extent;
 use crate::source::{Opened, SourceArgs};
+use crate::{output, progress};
 
 const MAX_LOG_BYTES: u64 = 64 << 20;
 
@@ -60,6 +60,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         !(is_log_all && log.as_ref().is_some_and(Log::is_silent)),
         "the log holds no message of TFLM's allocator and no arena size; capture it from reset, or give the ELF with a dump or --chip, which need no log"
     );
+    progress::say("looking for causes");
     let tensor_layouts = opened
         .elf
         .as_ref()
@@ -97,6 +98,10 @@ fn open(args: &Args) -> Result<Opened> {
 }
 
 fn read_log(path: &Path) -> Result<Log> {
+    // The line would stand in the way of a log that is being pasted.
+    if path != Path::new("-") || !std::io::stdin().is_terminal() {
+        progress::say("reading the log");
+    }
     let read = || -> std::io::Result<Vec<u8>> {
         let source: Box<dyn Read> = match path == Path::new("-") {
             true => Box::new(std::io::stdin()),

@@ -11,10 +11,10 @@ use color_eyre::Result;
 use color_eyre::eyre::{bail, ensure, eyre};
 
 use super::Outcome;
-use crate::numpy;
 use crate::output::{self, OutputFile};
 use crate::session::headless;
 use crate::source::{Opened, SourceArgs};
+use crate::{numpy, progress};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -50,7 +50,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         !arrays.is_empty(),
         "no tensor has values here; make a recording with `arenaprobe record` and export that"
     );
-    numpy::save(&file, &arrays, args.dequantize)?;
+    progress::writing(file.path());
+    file.write_bytes(&numpy::to_bytes(&file, &arrays, args.dequantize)?)?;
     output::print(&format!(
         "Wrote {} to {}.\n{}",
         counted(arrays.len(), "tensor"),

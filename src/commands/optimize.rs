@@ -10,13 +10,12 @@ use color_eyre::eyre::{bail, ensure};
 
 use super::Outcome;
 use crate::inputs::Inputs;
-use crate::interrupt;
 use crate::output::{self, OutputFile};
-use crate::progress::Progress;
 use crate::replay::ReplayArgs;
 use crate::report::optimized::Summary;
 use crate::session::Extent;
 use crate::source::{Opened, SourceArgs};
+use crate::{interrupt, progress};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -69,11 +68,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
     };
     let started = Instant::now();
     let is_late = || started.elapsed() >= args.time_limit || interrupt::requested();
-    interrupt::catch();
-    let progress = Progress::start();
-    progress.say("searching for a smaller plan");
+    let hold = interrupt::hold();
+    progress::say("searching for a smaller plan");
     let result = optimize(interpreter.into(), goal, &Effort::thorough(&is_late))?;
-    drop(progress);
+    drop(hold);
     let summary = Summary::new(interpreter, &result, args.output.as_deref());
     if let Some(reason) = summary.left_alone().filter(|_| goal.keep_inputs) {
         bail!(

@@ -12,8 +12,8 @@ use crate::output::{self, OutputFile};
 use crate::replay::ReplayArgs;
 use crate::report::{Whole, svg};
 use crate::session::Extent;
-use crate::sizes;
 use crate::source::{Opened, SourceArgs};
+use crate::{progress, sizes};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,6 +49,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     );
     let opened = open(&source, args)?;
     opened.require_model()?;
+    progress::say("making the report");
     if let Some(path) = svg_path {
         OutputFile::new(path, &opened.paths)?.write_bytes(svg::picture(&opened).as_bytes())?;
     }

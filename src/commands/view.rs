@@ -5,6 +5,7 @@ use color_eyre::Result;
 use color_eyre::eyre::bail;
 
 use super::Outcome;
+use crate::progress;
 use crate::replay::ReplayArgs;
 use crate::session::{self, RunState, Session};
 use crate::source::SourceArgs;
@@ -38,9 +39,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 fn show_files(args: &Args, theme: Theme) -> Result<App> {
     let mut app = App::new(theme, args.source.open()?);
-    let terminal = Terminal::new(WITHOUT_TERMINAL)?;
-    app.check_in_background(terminal.mailbox(), args.replay);
-    terminal.run(&mut app)?;
+    app.set_replay_args(args.replay);
+    Terminal::new(WITHOUT_TERMINAL)?.run(&mut app)?;
     Ok(app)
 }
 
@@ -51,8 +51,9 @@ fn show_target(args: &Args, theme: Theme) -> Result<App> {
     let session = Session::start(&args.source, args.session, emit)?;
     let remote = session.remote.clone();
     let mut app = App::live(theme, move |command| remote.send(command));
-    app.check_in_background(terminal.mailbox(), args.replay);
+    app.set_replay_args(args.replay);
     let shown = terminal.run(&mut app);
+    progress::say("letting go of the target");
     session.finish().and(shown)?;
     match app.run_state() {
         // The screen is gone, and the reason would go with it.

@@ -7,15 +7,15 @@ use std::path::Path;
 
 use arenaprobe_runtime::diff::{Both, Diff, Reference, Side, Subject};
 use arenaprobe_runtime::occupancy::Occupancy;
-use arenaprobe_runtime::text::printable;
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
 
 pub use json::json;
 pub use text::text;
 
-use crate::numpy;
+use crate::output::printable_path;
 use crate::source::Opened;
+use crate::{numpy, progress};
 
 pub struct Comparison {
     pub names: Both<String>,
@@ -30,6 +30,7 @@ pub enum File {
 
 impl File {
     fn load(path: &Path, open: impl Fn(&Path) -> Result<Opened>) -> Result<Self> {
+        progress::reading(path);
         let shown = path.display();
         let cannot_read = || format!("cannot read the reference tensors in {shown}");
         if let Some(reference) = numpy::read_npz(path).wrap_err_with(cannot_read)? {
@@ -86,6 +87,7 @@ impl Comparison {
         tolerance: Option<f64>,
     ) -> Result<Self> {
         let files = [File::load(paths[0], &open)?, File::load(paths[1], &open)?];
+        progress::say("comparing");
         let diff = Diff::new([files[0].side()?, files[1].side()?], tolerance);
         match (&diff.layout, &diff.outputs) {
             (None, None) => bail!(
@@ -97,7 +99,7 @@ impl Comparison {
             ),
             _ => {}
         }
-        let names = paths.map(|path| printable(path.as_os_str().as_encoded_bytes()));
+        let names = paths.map(printable_path);
         Ok(Self { names, files, diff })
     }
 }

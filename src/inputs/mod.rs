@@ -24,6 +24,9 @@ use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
 use argument::Argument;
 pub use argument::{parse_address, read_file};
 
+use crate::output::printable_path;
+use crate::progress;
+
 const ADDRESS_SPACE: Span = Span {
     start: Address::NULL,
     bytes: 1 << 32,
@@ -120,15 +123,11 @@ impl Inputs {
 
     /// The files' names, as in "firmware.elf, ram.bin".
     pub fn names(&self) -> String {
-        let names = self.paths.iter().map(|path| {
-            path.file_name()
-                .unwrap_or(path.as_os_str())
-                .as_encoded_bytes()
-        });
-        names
-            .map(arenaprobe_runtime::text::printable)
-            .collect::<Vec<String>>()
-            .join(", ")
+        let names = self
+            .paths
+            .iter()
+            .map(|path| path.file_name().unwrap_or(path.as_os_str()));
+        Vec::from_iter(names.map(printable_path)).join(", ")
     }
 
     /// The given models, and after them those that lie in the ELF or the dumps.
@@ -163,6 +162,7 @@ impl Inputs {
     }
 
     fn add(&mut self, argument: &Argument) -> Result<()> {
+        progress::reading(&argument.path);
         let bytes = read_file(&argument.path)?;
         // With an address, a model is the image of the flash that holds it, and noise is just RAM.
         let content = match (Content::of(bytes.clone()), argument.address) {
@@ -206,6 +206,7 @@ impl Inputs {
     fn add_raw(&mut self, argument: &Argument, bytes: Bytes) -> Result<()> {
         let path = argument.path.display();
         let address = argument.address.or_else(|| {
+            progress::say("working out where the dump starts");
             let inferred = self.inferred_address(&bytes)?;
             self.notes.push(format!(
                 "{path} was placed at {inferred}, where the pointers inside it say that it starts."

@@ -17,11 +17,13 @@ use zip::write::SimpleFileOptions;
 
 use super::format;
 use crate::output::OutputFile;
+use crate::progress;
 use crate::source::Opened;
 
 type Archive = ZipWriter<Cursor<Vec<u8>>>;
 
 pub fn save(opened: &Opened, file: &OutputFile) -> Result<()> {
+    progress::writing(file.path());
     file.write_bytes(&to_bytes(opened)?)
 }
 

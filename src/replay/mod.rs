@@ -22,9 +22,8 @@ use arenaprobe_runtime::memory::CachedMemory;
 use arenaprobe_runtime::snapshot::{Certainty, Interpreter, TargetState, Verdict};
 
 use self::experiment::Experiment;
-use crate::interrupt;
-use crate::progress::Progress;
 use crate::source::Opened;
+use crate::{interrupt, progress};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -60,9 +59,12 @@ pub trait Watcher {
     fn has_left(&self) -> bool;
 }
 
-impl Watcher for Progress {
+/// The user of a command without a screen.
+struct Shell;
+
+impl Watcher for Shell {
     fn say(&self, what: &str) {
-        Progress::say(self, what);
+        progress::say(what);
     }
 
     fn has_left(&self) -> bool {
@@ -107,8 +109,7 @@ impl ReplayArgs {
     /// Replays and takes the results in, for commands without a screen. Ctrl-C ends only the replay.
     pub fn complete(self, opened: &mut Opened) {
         if self.apply_to(opened) {
-            interrupt::catch();
-            let replays = run(opened, &Progress::start());
+            let replays = run(opened, &Shell);
             adopt(opened, replays);
         }
     }
@@ -151,6 +152,8 @@ fn groups(opened: &Opened) -> Vec<Vec<Subject<'_>>> {
 }
 
 pub fn run(opened: &Opened, watcher: &dyn Watcher) -> Vec<Replay> {
+    // QEMU and its files must not be left behind.
+    let _hold = interrupt::hold();
     let budget = Budget {
         deadline: Instant::now() + TIME_LIMIT,
         watcher,

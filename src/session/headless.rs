@@ -10,10 +10,9 @@ use super::debugger::{Debugger, Extent, ensure_steppable};
 use super::driver::{Driver, Until};
 use super::interruption::{Interruption, Result, Wishes};
 use super::{Event, RunState};
-use crate::interrupt;
-use crate::progress::Progress;
 use crate::source::Opened;
 use crate::target::TargetArgs;
+use crate::{interrupt, progress};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A watchdog that ends one attempt will end the others.
@@ -28,23 +27,16 @@ pub struct Recorded {
     pub error: Option<Report>,
 }
 
-fn attach(
-    args: &TargetArgs,
-    seed: Opened,
-    progress: &Progress,
-    listen: impl Fn(Event) + 'static,
-) -> Result<Debugger> {
-    interrupt::catch();
-    progress.say("attaching");
+fn attach(args: &TargetArgs, seed: Opened, listen: impl Fn(Event) + 'static) -> Result<Debugger> {
+    progress::say("attaching");
     let args = TargetArgs {
         timeout: args.timeout.or(Some(USUAL_TIMEOUT)),
         ..args.clone()
     };
-    let progress = progress.clone();
     let emit = move |event: Event| {
         match &event {
-            Event::State(RunState::Waiting(what)) => progress.say(what),
-            Event::Stepped(step) => progress.say(&format!("op {} has run", step.op)),
+            Event::State(RunState::Waiting(what)) => progress::say(what),
+            Event::Stepped(step) => progress::say(&format!("op {} has run", step.op)),
             _ => {}
         }
         listen(event);
@@ -54,16 +46,16 @@ fn attach(
 
 /// One snapshot. Without `--reset` this sets no breakpoint, and a probe does not halt the core.
 pub fn look(args: &TargetArgs, seed: Opened, extent: Extent) -> color_eyre::Result<Opened> {
-    let progress = Progress::start();
+    let _hold = interrupt::hold();
     if let Some(firmware) = seed.clues.firmware.as_ref().filter(|_| args.reset) {
         ensure_steppable(firmware.architecture)?;
     }
-    let mut debugger = attach(args, seed, &progress, drop)?;
+    let mut debugger = attach(args, seed, drop)?;
     debugger.for_diagnosis = extent != Extent::Tables;
     let opened = if debugger.from_reset {
         after_allocations(&mut debugger, extent)
     } else {
-        progress.say("reading the target");
+        progress::say("reading the target");
         debugger.examine(Vec::new(), extent)
     };
     let left = super::leave(&mut debugger.control);
@@ -97,13 +89,13 @@ pub fn record(
     guard: bool,
     invocations: u32,
 ) -> color_eyre::Result<Recorded> {
-    let progress = Progress::start();
+    let _hold = interrupt::hold();
     if let Some(firmware) = &seed.clues.firmware {
         ensure_steppable(firmware.architecture)?;
     }
     let seen = Rc::new(RefCell::new(Opened::default()));
     let listener = seen.clone();
-    let debugger = attach(args, seed, &progress, move |event| {
+    let debugger = attach(args, seed, move |event| {
         event.apply(&mut listener.borrow_mut());
     })?;
     let mut driver = Driver::new(debugger, guard);

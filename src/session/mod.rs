@@ -37,6 +37,7 @@ pub use protocol::{Command, Event, RunState, Stops};
 use self::control::Control;
 use self::interruption::Wishes;
 use self::worker::Worker;
+use crate::interrupt::{self, Hold};
 use crate::source::SourceArgs;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
@@ -75,6 +76,7 @@ impl Remote {
 pub struct Session {
     pub remote: Remote,
     thread: Option<JoinHandle<Option<String>>>,
+    _hold: Hold,
 }
 
 impl Session {
@@ -85,6 +87,7 @@ impl Session {
         emit: impl Fn(Event) + Send + 'static,
     ) -> Result<Self> {
         let (args, seed) = (source.target.clone(), source.seed()?);
+        let hold = interrupt::hold();
         let (sender, commands) = mpsc::channel();
         let remote = Remote {
             commands: sender,
@@ -108,6 +111,7 @@ impl Session {
         Ok(Self {
             remote,
             thread: Some(thread),
+            _hold: hold,
         })
     }
 

@@ -7,6 +7,7 @@ use color_eyre::Result;
 use color_eyre::eyre::{bail, ensure, eyre};
 
 use crate::inputs::Inputs;
+use crate::progress;
 
 pub fn models_alone(inputs: &Inputs, clues: &Clues) -> Result<Snapshot> {
     ensure!(
@@ -27,6 +28,7 @@ pub fn models_alone(inputs: &Inputs, clues: &Clues) -> Result<Snapshot> {
         clues.interpreters.is_empty(),
         "--interpreter needs memory to read; add a dump, --chip or --gdb"
     );
+    progress::say("planning");
     let library = clues
         .firmware
         .as_ref()
@@ -47,6 +49,7 @@ pub fn models_alone(inputs: &Inputs, clues: &Clues) -> Result<Snapshot> {
 }
 
 pub fn from_dumps(inputs: &Inputs, memory: &MemoryImage, clues: &Clues) -> Result<Snapshot> {
+    progress::say("searching the dump for interpreters");
     let mut snapshot =
         inspect(&mut CachedMemory::offline(memory.clone()), clues).map_err(|error| {
             match (&error, inputs.misplaced_image()) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arenaprobe_runtime::diagnosis::replay::Replay;
 use arenaprobe_runtime::diagnosis::{Case, DEFAULT_MARGIN_PERCENT};
 use arenaprobe_runtime::firmware::Elf;
-use arenaprobe_runtime::history::History;
+use arenaprobe_runtime::history::{History, Step};
 use arenaprobe_runtime::inspect::Clues;
 use arenaprobe_runtime::memory::MemoryImage;
 use arenaprobe_runtime::snapshot::{Interpreter, Snapshot};
@@ -32,6 +32,35 @@ pub struct Opened {
 }
 
 impl Opened {
+    /// A copy for work that needs no steps, of which there may be very many.
+    pub fn without_history(&self) -> Self {
+        Self {
+            description: self.description.clone(),
+            paths: self.paths.clone(),
+            snapshot: self.snapshot.clone(),
+            clues: self.clues.clone(),
+            memory: self.memory.clone(),
+            elf: self.elf.clone(),
+            history: None,
+        }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        self.history
+            .as_ref()
+            .map_or(&[], |(_, history)| &history.steps)
+    }
+
+    /// Whether anything was read from a target, now or earlier.
+    pub fn has_target(&self) -> bool {
+        self.snapshot.targets().next().is_some()
+    }
+
+    /// The ELF, unless the target may run another build.
+    pub fn trusted_elf(&self) -> Option<&Elf> {
+        self.elf.as_deref().filter(|_| !self.clues.elf_may_differ)
+    }
+
     pub fn replay_of(&self, interpreter: &Interpreter) -> Option<&Replay> {
         let address = interpreter.target.as_ref()?.object.start;
         let mut replays = self.clues.replays.iter();

@@ -14,9 +14,10 @@ use super::checkup::Checkup;
 use super::cursor::{Cursor, Track};
 use super::keys::KEYS;
 use super::prompt::{self, Prompt};
+use super::saving::Saving;
 use super::stepping::Live;
-use super::views::{Panels, View};
-use super::{Screen, frame, keymap, stops};
+use super::views::{Panels, View, plan};
+use super::{Mailbox, Screen, frame, keymap, stops};
 use crate::session::Command;
 use crate::source::Opened;
 
@@ -43,6 +44,9 @@ pub struct App {
     pub(super) message: Option<Line<'static>>,
     pub(super) notes_hidden: bool,
     pub(super) done: bool,
+    pub(super) saving: Option<Saving>,
+    /// `None` until the event loop runs.
+    pub(super) mailbox: Option<Mailbox<Self>>,
 }
 
 impl App {
@@ -302,6 +306,9 @@ fn subject_of_op(scene: &Scene) -> Option<usize> {
 
 impl Screen for App {
     fn draw(&mut self, buf: &mut Buffer) {
+        if self.shows(View::Plan) {
+            plan::bring_up_to_date(self);
+        }
         frame::draw(self, buf);
         self.theme.finish(buf);
     }
@@ -312,6 +319,8 @@ impl Screen for App {
             prompt::press(self, key);
         } else if let Some(top) = self.help.filter(|_| key != KeyCode::Char('q')) {
             self.help = keymap::scroll_help(top, key);
+        } else if key == KeyCode::Esc && self.saving.is_some() {
+            self.cancel_saving();
         } else if let Some(action) = KEYS.action(self, key) {
             action(self);
         } else if let (KeyCode::Char(_), Some(group)) = (key, KEYS.group_of(key)) {
@@ -321,6 +330,11 @@ impl Screen for App {
     }
 
     fn is_done(&self) -> bool {
-        self.done
+        self.done && self.saving.is_none()
+    }
+
+    fn connect(&mut self, mailbox: Mailbox<Self>) {
+        self.mailbox = Some(mailbox);
+        self.start_slow_checks();
     }
 }

@@ -23,7 +23,7 @@ pub struct Checkup {
     pub progress: Option<String>,
     /// Errors that have opened the view once, and do not do so again.
     announced: BTreeSet<Code>,
-    background: Option<(Mailbox<App>, ReplayArgs)>,
+    replay_args: ReplayArgs,
     /// `None` until they have been asked for.
     tensor_layouts: Option<Vec<(String, StructLayout)>>,
     replays: Vec<Replay>,
@@ -82,10 +82,8 @@ fn states(opened: &Opened) -> Vec<(Address, Address, bool)> {
 }
 
 impl App {
-    /// Lets the slow checks run, now and for every later snapshot.
-    pub fn check_in_background(&mut self, mailbox: Mailbox<Self>, replay: ReplayArgs) {
-        self.checkup.background = Some((mailbox, replay));
-        self.start_slow_checks();
+    pub fn set_replay_args(&mut self, args: ReplayArgs) {
+        self.checkup.replay_args = args;
     }
 
     /// A live target's snapshots come without what was replayed for the earlier ones.
@@ -122,32 +120,30 @@ impl App {
         self.start_slow_checks();
     }
 
-    fn start_slow_checks(&mut self) {
-        let (Some((mailbox, replay)), Some(elf)) =
-            (self.checkup.background.clone(), self.opened.elf.clone())
-        else {
+    pub(super) fn start_slow_checks(&mut self) {
+        let (Some(mailbox), Some(elf)) = (self.mailbox.clone(), self.opened.elf.clone()) else {
             return;
         };
-        if self.checkup.replayed != states(&self.opened) && replay.apply_to(&self.opened) {
-            self.start_replay(mailbox.clone());
+        if self.checkup.replayed != states(&self.opened)
+            && self.checkup.replay_args.apply_to(&self.opened)
+        {
+            self.start_replay(mailbox);
         }
         if self.checkup.tensor_layouts.is_none() {
             self.checkup.tensor_layouts = Some(Vec::new());
-            thread::spawn(move || {
-                let layouts = elf.tensor_layouts();
-                mailbox.post(|app| {
+            self.in_background(
+                move || elf.tensor_layouts(),
+                |app, layouts| {
                     app.checkup.tensor_layouts = Some(layouts);
                     app.rediagnose(true);
-                });
-            });
+                },
+            );
         }
     }
 
     fn start_replay(&mut self, mailbox: Mailbox<Self>) {
         (self.checkup.replayed, self.checkup.replays) = (states(&self.opened), Vec::new());
-        let history = self.opened.history.take();
-        let opened = self.opened.clone();
-        self.opened.history = history;
+        let opened = self.opened.without_history();
         let left = Arc::new(AtomicBool::new(false));
         let reporter = Reporter {
             mailbox,

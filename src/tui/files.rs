@@ -2,27 +2,31 @@
 
 use std::path::Path;
 
-use arenaprobe_runtime::text::{counted, printable};
+use arenaprobe_runtime::ids::BufferId;
+use arenaprobe_runtime::text::counted;
+use arenaprobe_runtime::values::Array;
 use color_eyre::Result;
 use color_eyre::eyre::{OptionExt, ensure};
 
 use super::App;
 use super::prompt::Prompt;
+use super::saving::Contents;
 use crate::output::OutputFile;
 use crate::{numpy, recording};
 
-/// Writes the file, and says what it holds.
-type Writer = fn(&App, &OutputFile) -> Result<String>;
+/// Takes from the screen what is to go into the file.
+type Source = fn(&App, &OutputFile) -> Result<Contents>;
 
 pub fn save_recording(app: &mut App) {
-    ask(app, "Save a recording as", "run", "arena", |app, file| {
-        recording::save(&app.opened, file)?;
-        let steps = app
-            .opened
-            .history
-            .as_ref()
-            .map(|(_, history)| history.steps.len());
-        Ok(steps.map_or("the snapshot".to_owned(), |steps| counted(steps, "op")))
+    ask(app, "Save a recording as", "run", "arena", |app, _| {
+        let opened = app.opened.clone();
+        Ok(Contents {
+            what: match opened.history {
+                Some(_) => counted(opened.steps().len(), "op"),
+                None => "the snapshot".to_owned(),
+            },
+            pack: Box::new(move || recording::to_bytes(&opened)),
+        })
     });
 }
 
@@ -35,9 +39,8 @@ pub fn export_selection(app: &mut App) {
         (Some(name), Ok(_)) => ask(app, "Export to", &name, "npy", |app, file| {
             let buffer = app.scene().and_then(|scene| scene.selected_buffer());
             let id = buffer.ok_or_eyre("nothing is selected")?.id;
-            let arrays = [(id, app.selected_contents()?.array)];
-            numpy::save(file, &arrays, app.panels.values.is_dequantised())?;
-            Ok(id.to_string())
+            let arrays = vec![(id, app.selected_contents()?.array)];
+            Ok(for_numpy(app, file, id.to_string(), arrays))
         }),
         _ => app.complain("There are no values here to export."),
     }
@@ -50,13 +53,33 @@ pub fn export_all(app: &mut App) {
             .map(|values| values.all_results(app.cursor.invocation));
         let arrays = arrays.unwrap_or_default();
         ensure!(!arrays.is_empty(), "no tensor has values yet");
-        numpy::save(file, &arrays, app.panels.values.is_dequantised())?;
-        Ok(counted(arrays.len(), "tensor"))
+        Ok(for_numpy(
+            app,
+            file,
+            counted(arrays.len(), "tensor"),
+            arrays,
+        ))
     });
 }
 
+fn for_numpy(
+    app: &App,
+    file: &OutputFile,
+    what: String,
+    arrays: Vec<(BufferId, Array)>,
+) -> Contents {
+    let (file, dequantise) = (file.clone(), app.panels.values.is_dequantised());
+    Contents {
+        what,
+        pack: Box::new(move || numpy::to_bytes(&file, &arrays, dequantise)),
+    }
+}
+
 /// Suggests a name that is not taken, and replaces a file only after a second question.
-fn ask(app: &mut App, label: &str, stem: &str, extension: &str, writer: Writer) {
+fn ask(app: &mut App, label: &str, stem: &str, extension: &str, source: Source) {
+    if app.saving.is_some() {
+        return app.complain("Another file is still being written.");
+    }
     let numbered = (2..1000).map(|number| format!("{stem}-{number}.{extension}"));
     let mut names = std::iter::once(format!("{stem}.{extension}")).chain(numbered);
     let free = names.find(|name| !Path::new(name).exists());
@@ -65,14 +88,14 @@ fn ask(app: &mut App, label: &str, stem: &str, extension: &str, writer: Writer) 
         free.unwrap_or_default(),
         move |app, name| {
             if !Path::new(name).exists() {
-                return write(app, name, writer);
+                return write(app, name, source);
             }
             let (question, name) = (format!("{name} exists. Replace it? y/n"), name.to_owned());
             app.prompt = Some(Prompt::new(
                 question,
                 "n",
                 move |app, answer| match answer {
-                    "y" | "Y" | "yes" => write(app, &name, writer),
+                    "y" | "Y" | "yes" => write(app, &name, source),
                     _ => app.tell("Nothing was written."),
                 },
             ));
@@ -80,10 +103,10 @@ fn ask(app: &mut App, label: &str, stem: &str, extension: &str, writer: Writer) 
     ));
 }
 
-fn write(app: &mut App, name: &str, writer: Writer) {
+fn write(app: &mut App, name: &str, source: Source) {
     let file = OutputFile::new(Path::new(name), &app.opened.paths);
-    match file.and_then(|file| writer(app, &file)) {
-        Ok(what) => app.tell(format!("Wrote {what} to {name}.")),
-        Err(error) => app.complain(printable(format!("{error:#}").as_bytes())),
+    match file.and_then(|file| Ok((source(app, &file)?, file))) {
+        Ok((contents, file)) => app.save(name, file, contents),
+        Err(error) => app.fail_to_save(&error),
     }
 }

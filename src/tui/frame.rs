@@ -1,7 +1,6 @@
 //! One frame: the header, a banner when something is wrong, the view, and the bottom line.
 
 use arenaprobe_runtime::snapshot::{Snapshot, Verdict};
-use arenaprobe_runtime::text::printable;
 use arenaprobe_widgets::draw::{self, take_bottom, take_left, take_top};
 use arenaprobe_widgets::theme;
 use ratatui::buffer::Buffer;
@@ -11,6 +10,7 @@ use ratatui::text::Line;
 
 use super::keys::KEYS;
 use super::{App, header, stops};
+use crate::output::printable_lines;
 use crate::session::RunState;
 
 const INTRODUCTION: &str = "\
@@ -36,10 +36,11 @@ pub fn draw(app: &mut App, buf: &mut Buffer) {
     } else {
         nothing_to_show(app, area, buf);
     }
-    let line = match (&app.prompt, &app.message) {
-        (Some(prompt), _) => prompt.line(bottom.width),
-        (None, Some(message)) => message.clone(),
-        (None, None) => KEYS.hints(app, app.theme, bottom.width),
+    let line = match (&app.prompt, &app.message, &app.saving) {
+        (Some(prompt), ..) => prompt.line(bottom.width),
+        (_, Some(message), _) => message.clone(),
+        (.., Some(saving)) => saving.line(),
+        _ => KEYS.hints(app, app.theme, bottom.width),
     };
     draw::line(line, bottom, buf);
 }
@@ -86,17 +87,12 @@ fn banner(app: &App, area: &mut Rect, buf: &mut Buffer) {
     let Some((text, style)) = warning(app) else {
         return;
     };
-    let lines = draw::wrapped(&clean(&text), area.width.saturating_sub(2));
+    let lines = draw::wrapped(&printable_lines(&text), area.width.saturating_sub(2));
     let place = take_top(area, draw::cells(lines.len()).min(area.height / 3));
     for (line, mut row) in lines.into_iter().zip(place.rows()) {
         draw::line(Line::styled("▌", style), take_left(&mut row, 2), buf);
         draw::line(Line::styled(line, style.not_bold()), row, buf);
     }
-}
-
-/// Errors may quote a file or a server.
-fn clean(text: &str) -> String {
-    Vec::from_iter(text.lines().map(|line| printable(line.as_bytes()))).join("\n")
 }
 
 fn nothing_to_show(app: &App, area: Rect, buf: &mut Buffer) {
@@ -115,7 +111,7 @@ fn nothing_to_show(app: &App, area: Rect, buf: &mut Buffer) {
     };
     draw::notice(
         Line::styled(title, style),
-        &clean(&draw::capitalised(&text)),
+        &printable_lines(&draw::capitalised(&text)),
         area,
         buf,
     );

@@ -2,6 +2,7 @@
 //! `views` has a file for each tab, and `terminal` runs it all.
 
 mod app;
+mod background;
 mod checkup;
 mod contents;
 mod cursor;
@@ -12,6 +13,7 @@ mod header;
 mod keymap;
 mod keys;
 mod prompt;
+mod saving;
 mod stepping;
 mod stops;
 mod terminal;

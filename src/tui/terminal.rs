@@ -6,21 +6,24 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use color_eyre::Result;
-use color_eyre::eyre::{WrapErr, ensure};
+use color_eyre::eyre::{WrapErr, bail, ensure};
 use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 
-use crate::interrupt;
 use crate::target::PROBE_THREAD;
+use crate::{interrupt, progress};
 
 /// A flood of events is drawn this often, rather than once for each.
 const FRAME: Duration = Duration::from_millis(16);
 
-pub trait Screen: 'static {
+pub trait Screen: Sized + 'static {
     /// Fills `buf`, which is blank and may have any size.
     fn draw(&mut self, buf: &mut Buffer);
     fn press(&mut self, key: KeyCode);
     fn is_done(&self) -> bool;
+
+    /// Called before the first frame, for a screen whose threads report back.
+    fn connect(&mut self, _mailbox: Mailbox<Self>) {}
 }
 
 enum Message<S> {
@@ -28,6 +31,7 @@ enum Message<S> {
     Update(Box<dyn FnOnce(&mut S) + Send>),
     Redraw,
     Quit,
+    Panicked,
 }
 
 /// How another thread changes the screen's state.
@@ -63,8 +67,6 @@ impl<S: Screen> Terminal<S> {
             present,
             "the screen needs a terminal, and standard output is not one; {instead}"
         );
-        // From here on a signal must not end the process before the target is let go.
-        interrupt::catch();
         let (sender, messages) = channel();
         Ok(Self {
             mailbox: Mailbox(sender),
@@ -78,9 +80,12 @@ impl<S: Screen> Terminal<S> {
 
     /// Until the user quits, a signal arrives or a thread panics. Restores the terminal in each case.
     pub fn run(self, screen: &mut S) -> Result<()> {
+        progress::clear();
+        let _hold = interrupt::hold();
         let _restore = Restore;
         let mut terminal = ratatui::try_init().wrap_err("cannot set up the terminal")?;
         self.quit_on_signal_or_panic();
+        screen.connect(self.mailbox());
         let mailbox = self.mailbox();
         std::thread::spawn(move || while mailbox.send(next_input()) {});
         while !screen.is_done() && !interrupt::requested() {
@@ -96,6 +101,9 @@ impl<S: Screen> Terminal<S> {
                     Message::Update(update) => update(screen),
                     Message::Redraw => {}
                     Message::Quit => return Ok(()),
+                    Message::Panicked => {
+                        bail!("arenaprobe has crashed; please report this, with the message above")
+                    }
                 }
                 next = (began.elapsed() < FRAME).then(|| waiting.next()).flatten();
             }
@@ -113,7 +121,7 @@ impl<S: Screen> Terminal<S> {
                 return tracing::debug!("{panic}");
             }
             restore_and_report(panic);
-            mailbox.send(Message::Quit);
+            mailbox.send(Message::Panicked);
         }));
     }
 }

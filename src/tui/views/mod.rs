@@ -120,7 +120,7 @@ impl View {
             (Self::Ops, Some(scene)) => ops::draw(app, scene, &mut panels.ops, area, buf),
             (Self::Tensors, Some(scene)) => tensors::draw(scene, &mut panels.tensors, area, buf),
             (Self::Values, Some(scene)) => values::draw(app, scene, &mut panels.values, area, buf),
-            (Self::Plan, Some(scene)) => plan::draw(app, scene, &mut panels.plan, area, buf),
+            (Self::Plan, Some(_)) => plan::draw(app.theme, &mut panels.plan, area, buf),
             (Self::Findings, _) => findings::draw(app, &mut panels.findings, area, buf),
             (_, None) => {}
         }

@@ -1,9 +1,10 @@
 //! The Plan view: the planners compared, the peak, and the memories.
 
+use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::snapshot::Certainty;
 use arenaprobe_widgets::draw::{self, take_bottom, take_left, take_top};
 use arenaprobe_widgets::plan::Section;
-use arenaprobe_widgets::{Scene, Theme, theme};
+use arenaprobe_widgets::{Theme, theme};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -17,19 +18,29 @@ const TWO_COLUMNS: u16 = 150;
 
 #[derive(Default)]
 pub struct Panel {
-    /// Comparing plans takes a search, which is too slow for every frame.
-    made_for: Option<Basis>,
+    /// What the last comparison was started for. It takes a search, which is too slow for a frame.
+    basis: Option<Basis>,
+    sections: Option<Sections>,
+    /// The width that `columns` has `sections` laid out for.
+    width: Option<u16>,
     columns: Vec<Vec<Line<'static>>>,
     top: usize,
     page: usize,
 }
 
-/// What can change the view while the model stays the same.
-#[derive(PartialEq)]
+/// What can change the view.
+#[derive(Clone, Copy, PartialEq)]
 struct Basis {
-    width: u16,
+    interpreter: usize,
+    model_bytes: usize,
     head_and_tail: (u64, Option<u64>),
     scratch: Certainty,
+    is_replayed: bool,
+}
+
+struct Sections {
+    plans: Vec<Section>,
+    memories: Vec<Section>,
 }
 
 impl Panel {
@@ -39,19 +50,42 @@ impl Panel {
     }
 }
 
-pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
-    let interpreter = scene.interpreter;
-    let basis = Some(Basis {
-        width: area.width,
+pub fn bring_up_to_date(app: &mut App) {
+    let basis = app.interpreter().map(|interpreter| Basis {
+        interpreter: app.shown,
+        model_bytes: interpreter.model.bytes.len(),
         head_and_tail: (
             interpreter.head_bytes(),
             interpreter.arena().map(|arena| arena.tail.bytes),
         ),
         scratch: interpreter.scratch_certainty,
+        is_replayed: app.opened.replay_of(interpreter).is_some(),
     });
-    if panel.made_for != basis {
-        let fitting = Fitting::new(interpreter, scene.occupancy, &app.opened);
-        (panel.columns, panel.made_for) = (columns(&fitting, scene.theme, area.width), basis);
+    if std::mem::replace(&mut app.panels.plan.basis, basis) == basis {
+        return;
+    }
+    let (opened, shown) = (app.opened.without_history(), app.shown);
+    let compare = move || {
+        let interpreter = opened.snapshot.interpreters.get(shown)?;
+        let fitting = Fitting::new(interpreter, &Occupancy::new(interpreter), &opened);
+        let (plans, mut memories) = (fitting.plans(), fitting.memories());
+        memories.extend(fitting.traffic());
+        Some(Sections { plans, memories })
+    };
+    app.in_background(compare, move |app, sections| {
+        let panel = &mut app.panels.plan;
+        if panel.basis == basis {
+            (panel.sections, panel.width) = (sections, None);
+        }
+    });
+}
+
+pub fn draw(theme: Theme, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
+    let Some(sections) = &panel.sections else {
+        return draw::notice(Line::styled("Comparing plans…", theme::DIM), "", area, buf);
+    };
+    if panel.width.replace(area.width) != Some(area.width) {
+        panel.columns = columns(sections, theme, area.width);
     }
     panel.page = area.height.into();
     if panel.positions() > 1 {
@@ -73,25 +107,24 @@ pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mu
     }
 }
 
-fn columns(fitting: &Fitting, theme: Theme, width: u16) -> Vec<Vec<Line<'static>>> {
-    let lines = |sections: Vec<Section>, width| {
-        let each = sections.iter().map(|section| section.lines(theme, width));
-        Vec::from_iter(each).join(&Line::default())
+fn columns(sections: &Sections, theme: Theme, width: u16) -> Vec<Vec<Line<'static>>> {
+    let Sections { plans, memories } = sections;
+    let lines = |sections: &[&[Section]], width| {
+        let sections = sections.iter().copied().flatten();
+        Vec::from_iter(sections.map(|section| section.lines(theme, width))).join(&Line::default())
     };
-    let (plans, mut memories) = (fitting.plans(), fitting.memories());
-    memories.extend(fitting.traffic());
     match width >= TWO_COLUMNS && !memories.is_empty() {
-        true => vec![lines(plans, width / 2 - 1), lines(memories, width / 2)],
-        false => vec![lines([plans, memories].concat(), width)],
+        true => vec![
+            lines(&[plans], width / 2 - 1),
+            lines(&[memories], width / 2),
+        ],
+        false => vec![lines(&[plans, memories], width)],
     }
 }
 
 pub fn navigate(app: &mut App, step: Move) {
     let panel = &mut app.panels.plan;
     // A key can come before the first frame. Drawing then sets the limit.
-    let positions = panel
-        .made_for
-        .as_ref()
-        .map_or(usize::MAX, |_| panel.positions());
+    let positions = panel.width.map_or(usize::MAX, |_| panel.positions());
     panel.top = step.apply(panel.top, positions, panel.page);
 }

@@ -1,34 +1,14 @@
-//! Where results go: standard output, files and the log.
+//! Writing a file: whole or not at all, and never over an input.
 
 use std::fs::File;
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
-/// Writes to standard output. A reader that has left, as `head` does, is no error.
-pub fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(error).wrap_err("cannot write to standard output")
-        }
-        _ => Ok(()),
-    }
-}
+use crate::interrupt;
 
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(value)? + "\n"))
-}
-
-/// A file to be written: whole or not at all, and never over an input.
 #[derive(Clone, Debug)]
 pub struct OutputFile {
     path: PathBuf,
@@ -63,17 +43,13 @@ impl OutputFile {
         &self.path
     }
 
-    pub fn write(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-        let temporary = self.temporary()?;
-        let save = || -> Result<()> {
-            let mut writer = BufWriter::new(temporary.as_file());
-            fill(&mut writer)?;
-            writer.flush()?;
-            drop(writer);
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+        let mut temporary = self.temporary()?;
+        interrupt::remove_at_signal(temporary.path().to_owned());
+        let save = || -> std::io::Result<()> {
+            temporary.as_file_mut().write_all(bytes)?;
             temporary.as_file().sync_all()?;
-            temporary
-                .persist(&self.path)
-                .map_err(|failure| failure.error)?;
+            temporary.persist(&self.path)?;
             Ok(())
         };
         save().wrap_err_with(|| {
@@ -82,10 +58,6 @@ impl OutputFile {
                 self.path.display()
             )
         })
-    }
-
-    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
-        self.write(|writer| Ok(writer.write_all(bytes)?))
     }
 
     /// Beside the final file, so that renaming is atomic, and with a new file's usual permissions.
@@ -106,25 +78,4 @@ impl OutputFile {
                 )
             })
     }
-}
-
-/// probe-rs logs every transfer at its debug level, so that needs a second `-v`.
-pub fn log_to_stderr(verbose: u8) {
-    let (ours, others) = match verbose {
-        1 => (Level::DEBUG, Level::WARN),
-        _ => (Level::TRACE, Level::DEBUG),
-    };
-    let levels = Targets::new()
-        .with_target("arenaprobe", ours)
-        .with_default(others);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(levels)
-        .init();
-    tracing::debug!(
-        "arenaprobe {} on {}",
-        env!("CARGO_PKG_VERSION"),
-        std::env::consts::OS
-    );
 }
