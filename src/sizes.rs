@@ -61,7 +61,7 @@ pub fn span(text: &str) -> Result<Span, &'static str> {
     const FORM: &str = "give an address and a size, as in 0x20000000:256K";
     let (address, size) = text.split_once(':').ok_or(FORM)?;
     let span = Span::new(parse_address(address).ok_or(FORM)?, bytes(size)?);
-    if span.end().0 > 1 << 32 {
+    if !Span::ADDRESS_SPACE.encloses(span) {
         return Err("it ends beyond the 32-bit address space");
     }
     Ok(span)

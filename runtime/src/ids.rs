@@ -80,6 +80,12 @@ pub struct Span {
 }
 
 impl Span {
+    /// All that a target can address.
+    pub const ADDRESS_SPACE: Self = Self {
+        start: Address::NULL,
+        bytes: 1 << 32,
+    };
+
     pub fn new(start: Address, bytes: u64) -> Self {
         Self { start, bytes }
     }

@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let log = args.log.as_deref().map(read_log).transpose()?;
     let mut opened = open(args)?;
     args.replay.complete(&mut opened);
-    let is_log_all = opened.snapshot.targets().next().is_none();
+    let is_log_all = !opened.has_target();
     ensure!(
         !(is_log_all && log.as_ref().is_some_and(Log::is_silent)),
         "the log holds no message of TFLM's allocator and no arena size; capture it from reset, or give the ELF with a dump or --chip, which need no log"

@@ -49,10 +49,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         failure,
         error,
     } = headless::record(&args.source.target, seed, args.guard, args.invocations)?;
-    let steps = opened
-        .history
-        .as_ref()
-        .map_or(0, |(_, history)| history.steps.len());
+    let steps = opened.steps().len();
     let path = args.output.display();
     if let Some(error) = error {
         if steps == 0 {
@@ -68,10 +65,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             file.path().display()
         );
     }
-    if let Some(failure) = failure
-        .as_ref()
-        .filter(|_| opened.snapshot.targets().next().is_none())
-    {
+    if let Some(failure) = failure.as_ref().filter(|_| !opened.has_target()) {
         bail!(
             "{failure}, before there was an interpreter to record; see what `arenaprobe diagnose` says"
         );

@@ -4,11 +4,12 @@ use arenaprobe_runtime::diff::{Compared, Layout, OpChange, Outputs, TensorChange
 use serde_json::{Value, json};
 
 use super::Comparison;
+use crate::report::JSON_FORMAT;
 
 pub fn json(comparison: &Comparison) -> Value {
     let file = |side: usize| json!({"path": comparison.names[side], "kind": comparison.files[side].kind()});
     json!({
-        "format": 1,
+        "format": JSON_FORMAT,
         "same": comparison.diff.is_same(),
         "files": [file(0), file(1)],
         "layout": comparison.diff.layout.as_ref().map(layout),

@@ -50,16 +50,7 @@ impl File {
         Ok(match self {
             Self::Interpreter(opened, occupancy) => {
                 let values = opened.values()?;
-                let address = values
-                    .interpreter
-                    .target
-                    .as_ref()
-                    .map(|target| target.object.start);
-                let replay = opened
-                    .clues
-                    .replays
-                    .iter()
-                    .find(|replay| Some(replay.interpreter) == address);
+                let replay = opened.replay_of(values.interpreter);
                 Side::Interpreter(Subject {
                     values,
                     occupancy,

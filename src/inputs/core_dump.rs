@@ -9,6 +9,8 @@ use color_eyre::eyre::WrapErr;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, elf};
 
+use crate::target::register_names::{ARM, RISC_V};
+
 type Header = elf::FileHeader32<LittleEndian>;
 type Core = (MemoryImage, Option<Registers>);
 
@@ -16,8 +18,6 @@ type Core = (MemoryImage, Option<Registers>);
 const ELF_OFFSETS: [usize; 5] = [0, 12, 16, 20, 24];
 /// Where the registers begin in a 32-bit `NT_PRSTATUS`.
 const REGISTERS_OFFSET: usize = 72;
-const ARM_REGISTERS: &str = "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc xpsr";
-const RISC_V_REGISTERS: &str = "pc lr sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6";
 /// Xtensa's note has the PC, the window base as its eighth word, and the register file from word 64.
 const XTENSA_WINDOW_BASE: usize = 7;
 const XTENSA_REGISTER_FILE: usize = 64;
@@ -84,22 +84,23 @@ fn registers_in(header: &Header, bytes: &[u8]) -> Option<Registers> {
         .copied()
         .map(u32::from_le_bytes)
         .collect();
-    let named = |names: &str, words: &[u32]| {
+    let named = |names: &[&str], words: &[u32]| {
         Registers(
             names
-                .split(' ')
-                .map(str::to_owned)
+                .iter()
+                .map(|name| (*name).to_owned())
                 .zip(words.iter().copied())
                 .collect(),
         )
     };
     match header.e_machine(LittleEndian) {
-        elf::EM_ARM => Some(named(ARM_REGISTERS, &words)),
-        elf::EM_RISCV => Some(named(RISC_V_REGISTERS, &words)),
+        elf::EM_ARM => Some(named(&ARM[..17], &words)),
+        // The PC takes the place of x0.
+        elf::EM_RISCV => Some(named(&[&["pc"], &RISC_V[1..32]].concat(), &words)),
         elf::EM_XTENSA => {
             let window = *words.get(XTENSA_WINDOW_BASE)? as usize % 16 * 4;
             let stack_pointer = *words.get(XTENSA_REGISTER_FILE + window + 1)?;
-            Some(named("pc sp", &[*words.first()?, stack_pointer]))
+            Some(named(&["pc", "sp"], &[*words.first()?, stack_pointer]))
         }
         _ => None,
     }

@@ -27,11 +27,6 @@ pub use argument::{parse_address, read_file};
 use crate::output::printable_path;
 use crate::progress;
 
-const ADDRESS_SPACE: Span = Span {
-    start: Address::NULL,
-    bytes: 1 << 32,
-};
-
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub paths: Vec<PathBuf>,
@@ -234,7 +229,7 @@ impl Inputs {
     fn add_memory(&mut self, memory: &MemoryImage) -> Result<()> {
         for span in memory.spans() {
             ensure!(
-                ADDRESS_SPACE.encloses(span),
+                Span::ADDRESS_SPACE.encloses(span),
                 "{span} does not fit a 32-bit target; check the address"
             );
             for (start, earlier) in self.memory.parts(span) {

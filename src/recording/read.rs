@@ -28,7 +28,6 @@ const MAX_MEMORIES: usize = 256;
 const MOST_BYTES: u64 = 768 << 20;
 const MOST_MANIFEST_BYTES: u64 = 32 << 20;
 const MOST_INTERPRETERS: usize = 256;
-const ADDRESS_SPACE: u64 = 1 << 32;
 
 struct Archive {
     zip: ZipArchive<Cursor<Bytes>>,
@@ -126,9 +125,6 @@ impl Archive {
         });
         let mut banks = manifest.memories.clone();
         banks.truncate(MAX_MEMORIES);
-        for bank in &mut banks {
-            bank.name = printable(bank.name.as_bytes());
-        }
         Ok(Clues {
             firmware: firmware.map(Arc::new),
             elf_may_differ: manifest.elf_may_differ,
@@ -231,7 +227,7 @@ impl Archive {
 fn take(bytes: &mut Bytes, spans: &[Span]) -> Result<Vec<Change>> {
     let parts = spans.iter().map(|span| {
         ensure!(
-            span.bytes <= bytes.len() as u64 && span.end().0 <= ADDRESS_SPACE,
+            span.bytes <= bytes.len() as u64 && Span::ADDRESS_SPACE.encloses(*span),
             "it has no bytes for {span}"
         );
         Ok((span.start, bytes.split_to(span.bytes as usize)))

@@ -30,7 +30,7 @@ pub fn save(opened: &Opened, file: &OutputFile) -> Result<()> {
 /// The same facts always give the same bytes.
 pub fn to_bytes(opened: &Opened) -> Result<Vec<u8>> {
     ensure!(
-        opened.snapshot.targets().next().is_some(),
+        opened.has_target(),
         "there is no interpreter to save; give a live target (--chip, --gdb) or a dump"
     );
     let memory = memory_worth_keeping(opened);
@@ -67,7 +67,7 @@ pub fn to_bytes(opened: &Opened) -> Result<Vec<u8>> {
 /// Of the ELF's code and constants, only what decoding reads is kept: the user may pass a recording
 /// on without passing on the firmware.
 fn memory_worth_keeping(opened: &Opened) -> MemoryImage {
-    let Some(elf) = opened.elf.as_ref().filter(|_| !opened.clues.elf_may_differ) else {
+    let Some(elf) = opened.trusted_elf() else {
         return opened.memory.clone();
     };
     let mut own = MemoryImage::default();

@@ -8,8 +8,8 @@ use arenaprobe_runtime::memory::Memory;
 use arenaprobe_runtime::plan::Planner;
 
 use super::cpu::word;
-use super::experiment::Run;
-use super::{Obstacle, Result, Subject, rewind};
+use super::run::Run;
+use super::{Result, Subject, rewind};
 use crate::target::Target;
 
 /// The allocators and the greedy planner fit into this in every version.
@@ -271,10 +271,4 @@ fn is_linear(Subject { target, .. }: Subject<'_>) -> bool {
             .as_ref()
             .is_some_and(|arena| arena.free_bytes() > GREEDY_CONSTRUCTOR_BYTES);
     target.planner == Planner::Linear || failed_in_plenty
-}
-
-pub fn inlined(what: &str) -> Obstacle {
-    Obstacle(format!(
-        "the ELF has no function {what}; it is stripped, or the compiler has inlined it"
-    ))
 }

@@ -1,27 +1,20 @@
 //! The runs that one allocator's replay takes: with plenty of room, traced, and at the minimum.
 
-use std::time::Duration;
-
 use arenaprobe_runtime::diagnosis::minimum_arena;
 use arenaprobe_runtime::diagnosis::replay::{self, Confirmed, Outcome, Replay, Request};
 use arenaprobe_runtime::firmware::Firmware;
 use arenaprobe_runtime::ids::{ARENA_ALIGNMENT, Address, Span, align_up};
-use arenaprobe_runtime::inspect::{Clues, inspect};
-use arenaprobe_runtime::layout::names::INTERPRETER;
-use arenaprobe_runtime::memory::{CachedMemory, MemoryImage};
-use arenaprobe_runtime::snapshot::{FoundBy, Interpreter, Snapshot, TargetState};
+use arenaprobe_runtime::memory::MemoryImage;
+use arenaprobe_runtime::snapshot::{Interpreter, Snapshot, TargetState};
 use arenaprobe_runtime::text::grouped;
 
-use super::construct::{Arenas, inlined};
-use super::cpu::word;
+use super::construct::Arenas;
 use super::emulator::{Emulator, End};
 use super::qemu::{Image, LARGEST_ARENA};
+use super::run::Run;
 use super::tracer::Tracer;
 use super::{Budget, Obstacle, Result, Subject, search};
 use crate::source::Opened;
-
-/// The largest models allocate in a fraction of a second, so by now the code waits for hardware.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Experiment<'a> {
     pub opened: &'a Opened,
@@ -29,15 +22,8 @@ pub struct Experiment<'a> {
     pub group: &'a [Subject<'a>],
     image: Image<'a>,
     /// Code, constants and models, which need not be read back from the emulator.
-    constants: MemoryImage,
+    pub constants: MemoryImage,
     budget: Budget<'a>,
-}
-
-/// One emulator, from a fresh copy of the memory.
-pub struct Run<'a> {
-    pub experiment: &'a Experiment<'a>,
-    pub emulator: Emulator<'a>,
-    pub tracer: Tracer,
 }
 
 /// What a run with plenty of room has shown.
@@ -49,7 +35,7 @@ struct Sighting {
 
 impl<'a> Experiment<'a> {
     pub fn new(opened: &'a Opened, group: &'a [Subject<'a>], budget: Budget<'a>) -> Result<Self> {
-        let elf = opened.elf.as_ref().filter(|_| !opened.clues.elf_may_differ);
+        let elf = opened.trusted_elf();
         let elf = elf.ok_or_else(|| Obstacle("the ELF may not be this target's".into()))?;
         let mut constants = elf.constant_memory();
         for Subject {
@@ -101,7 +87,7 @@ impl<'a> Experiment<'a> {
         found
             .next()
             .map(|symbol| symbol.span.start)
-            .ok_or_else(|| inlined(&format!("{class}::{name}")))
+            .ok_or_else(|| Obstacle::inlined(&format!("{class}::{name}")))
     }
 
     pub fn conduct(&self) -> Result<Vec<Replay>> {
@@ -121,9 +107,7 @@ impl<'a> Experiment<'a> {
         if sighting.end != End::Returned(0) {
             let is_absurd = trace.iter().any(Request::is_absurd);
             if let (End::Crashed(how), false) = (&sighting.end, is_absurd) {
-                return Err(Obstacle(format!(
-                    "the firmware's code does not run in QEMU: {how}"
-                )));
+                return Err(Obstacle::crash(how));
             }
             let outcome = |index: usize| match index + 1 == sighting.interpreters.len() {
                 true => Outcome::Fails {
@@ -308,47 +292,5 @@ impl<'a> Experiment<'a> {
             }
         }
         Ok(true)
-    }
-}
-
-impl Run<'_> {
-    fn call(&mut self, function: Address, arguments: &[u32]) -> Result<End> {
-        let tracer = &mut self.tracer;
-        self.emulator
-            .call(function, arguments, PATIENCE, &mut |emulator, pc| {
-                tracer.hit(emulator, pc)
-            })
-    }
-
-    pub fn must_call(&mut self, function: Address, arguments: &[u32]) -> Result<u32> {
-        match self.call(function, arguments)? {
-            End::Returned(result) => Ok(result),
-            End::Crashed(how) => Err(Obstacle(format!(
-                "the firmware's code does not run in QEMU: {how}"
-            ))),
-        }
-    }
-
-    fn allocate(&mut self, subject: Subject<'_>) -> Result<End> {
-        let function = self.experiment.method(INTERPRETER, "AllocateTensors")?;
-        self.call(function, &[word(subject.target.object.start)])
-    }
-
-    fn read(&mut self, subject: Subject<'_>) -> Result<Interpreter> {
-        let (experiment, address) = (self.experiment, subject.target.object.start);
-        let clues = Clues {
-            firmware: experiment.opened.clues.firmware.clone(),
-            models: vec![subject.interpreter.model.clone()],
-            interpreters: vec![(address, FoundBy::Given)],
-            ..Clues::default()
-        };
-        let mut memory = CachedMemory::new(&mut self.emulator.core, experiment.constants.clone());
-        let snapshot = inspect(&mut memory, &clues)
-            .map_err(|error| Obstacle(format!("its result cannot be read ({error})")))?;
-        snapshot
-            .interpreters
-            .into_iter()
-            .next()
-            .ok_or_else(|| Obstacle("its result has no model".into()))
     }
 }

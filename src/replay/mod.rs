@@ -9,6 +9,7 @@ mod experiment;
 mod printf;
 mod qemu;
 mod rewind;
+mod run;
 mod search;
 mod tracer;
 
@@ -38,6 +39,18 @@ pub struct ReplayArgs {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Obstacle(String);
+
+impl Obstacle {
+    fn inlined(what: &str) -> Self {
+        Self(format!(
+            "the ELF has no function {what}; it is stripped, or the compiler has inlined it"
+        ))
+    }
+
+    fn crash(how: &str) -> Self {
+        Self(format!("the firmware's code does not run in QEMU: {how}"))
+    }
+}
 
 type Result<T> = std::result::Result<T, Obstacle>;
 
@@ -197,11 +210,7 @@ fn recover_scratch(opened: &mut Opened, replay: &Replay) -> Option<()> {
     let old = Some(&opened.snapshot.interpreters[index])
         .filter(|old| old.scratch_certainty != Certainty::Read)?;
     let mut clues = Clues {
-        interpreters: opened
-            .snapshot
-            .targets()
-            .map(|target| (target.object.start, target.found_by))
-            .collect(),
+        interpreters: opened.snapshot.places(),
         ..opened.clues.clone()
     };
     clues.models.push(old.model.clone());

@@ -8,9 +8,9 @@ use arenaprobe_runtime::layout::names::{
 };
 use arenaprobe_runtime::memory::Memory;
 
-use super::Result;
-use super::construct::{Arenas, inlined};
-use super::experiment::Run;
+use super::construct::Arenas;
+use super::run::Run;
+use super::{Obstacle, Result};
 use crate::target::gdb::GdbTarget;
 
 /// The linear planner with the allocators above it.
@@ -35,11 +35,11 @@ pub fn rewind(run: &mut Run<'_>, arenas: Arenas) -> Result<Address> {
         .arena
         .as_ref()
         .filter(|arena| is_sound && arena.tail.contains(target.allocator));
-    let arena = arena.ok_or_else(|| inlined("for MicroInterpreter's constructor"))?;
+    let arena = arena.ok_or_else(|| Obstacle::inlined("for MicroInterpreter's constructor"))?;
     let from = Span::between(target.allocator, Address(arena.tail.end().0 & !3));
     let holder = arenas.persistent.unwrap_or(arenas.front);
     if from.bytes > LARGEST_BLOCK.min(holder.bytes) {
-        return Err(inlined("for MicroInterpreter's constructor"));
+        return Err(Obstacle::inlined("for MicroInterpreter's constructor"));
     }
     let to = holder.end().saturating_sub(from.bytes);
     let mut mover = Move {

@@ -56,7 +56,7 @@ impl Budget {
         json!({
             "bytes": self.bytes,
             "needed_bytes": self.need.bytes,
-            "certainty": if self.need.is_exact() { "exact" } else { "at-least" },
+            "certainty": super::minimum_certainty(&self.need),
             "exceeded": self.is_exceeded(),
             "counted": self.counted,
         })

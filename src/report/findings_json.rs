@@ -62,7 +62,7 @@ fn minimum(minimum: &Minimum, margin_percent: u32) -> Value {
         .fold(0, u64::saturating_add);
     let mut value = json!({
         "bytes": minimum.bytes,
-        "certainty": if minimum.is_exact() { "exact" } else { "at-least" },
+        "certainty": super::minimum_certainty(minimum),
         "replayed": minimum.basis == Basis::Replayed,
         "set_by": minimum.set_by.map(|peak| peak.stage),
         "with_margin_bytes": recommended,

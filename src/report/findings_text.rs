@@ -8,12 +8,12 @@ use arenaprobe_runtime::diagnosis::{
 };
 use arenaprobe_runtime::model::Model;
 use arenaprobe_runtime::text::{counted, grouped};
-use unicode_width::UnicodeWidthStr;
+use arenaprobe_widgets::draw;
 
 use super::columns::Columns;
 use crate::source::Opened;
 
-const WIDTH: usize = 80;
+const WIDTH: u16 = 80;
 const BAR_CELLS: u64 = 72;
 const OPS_LISTED: usize = 8;
 
@@ -24,8 +24,7 @@ pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
         .map(|one| finding(one, diagnosis))
         .collect();
     if diagnosis.count(Severity::Error) + diagnosis.count(Severity::Warning) == 0 {
-        let has_target = opened.snapshot.targets().next().is_some();
-        let verdict = if has_target {
+        let verdict = if opened.has_target() {
             "Nothing is wrong."
         } else {
             "Nothing is wrong in these files. With a dump or a target, much more is checked."
@@ -61,13 +60,7 @@ pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
             .filter(|tail| tail.traced || assessment.failure.is_none());
         sections.extend(shown.map(|map| tail(map, model, &whose)));
     }
-    sections.extend(
-        opened
-            .snapshot
-            .notes
-            .iter()
-            .map(|note| wrapped(note, "", "")),
-    );
+    sections.extend(opened.snapshot.notes.iter().map(|note| wrapped(note, "")));
     sections.join("\n")
 }
 
@@ -82,19 +75,14 @@ fn finding(finding: &Finding, diagnosis: &Diagnosis) -> String {
     if let Some(relation) = finding.relation() {
         heading += &format!(" ({relation})");
     }
-    let mut text = heading + "\n" + &wrapped(&finding.summary, "  ", "  ");
+    let mut text = heading + "\n" + &wrapped(&finding.summary, "  ");
     text.extend(
         diagnosis
             .moment_of(finding)
             .map(|(usage, missing)| picture(usage, missing)),
     );
-    text.extend(
-        finding
-            .evidence
-            .iter()
-            .map(|line| wrapped(line, "  - ", "    ")),
-    );
-    text += &wrapped(&finding.fix, "  Fix: ", "       ");
+    text.extend(finding.evidence.iter().map(|line| wrapped(line, "  - ")));
+    text += &wrapped(&finding.fix, "  Fix: ");
     text.extend(
         finding
             .code_lines
@@ -141,7 +129,7 @@ fn minimum(assessment: &Assessment, model: Option<&Model>, whose: &str) -> Optio
     );
     Some(format!(
         "Minimum arena{whose}: {figure}\n{}",
-        wrapped(&about, "  ", "  ")
+        wrapped(&about, "  ")
     ))
 }
 
@@ -180,19 +168,16 @@ fn tail(tail: &TailMap, model: Option<&Model>, whose: &str) -> String {
     format!(
         "Tail{whose}: {}\n{}{}",
         counted(tail.bytes(), "byte"),
-        wrapped(tail.how_known(), "  ", "  "),
+        wrapped(tail.how_known(), "  "),
         tables.join("\n")
     )
 }
 
-fn wrapped(text: &str, first: &str, rest: &str) -> String {
-    let mut lines = vec![first.to_owned()];
-    for (position, word) in text.split(' ').enumerate() {
-        match lines.last_mut() {
-            Some(line) if position == 0 => line.push_str(word),
-            Some(line) if line.width() + 1 + word.width() <= WIDTH => line.extend([" ", word]),
-            _ => lines.push(format!("{rest}{word}")),
-        }
-    }
-    lines.join("\n") + "\n"
+/// Its first line begins with `lead`, and the others are indented as far.
+fn wrapped(text: &str, lead: &str) -> String {
+    let lines = draw::wrapped(text, WIDTH - draw::cells(lead.len()));
+    format!(
+        "{lead}{}\n",
+        lines.join(&format!("\n{}", " ".repeat(lead.len())))
+    )
 }

@@ -3,7 +3,6 @@
 use arenaprobe_runtime::ids::{Address, BufferId, OpId, Span};
 use arenaprobe_runtime::layout::LayoutSource;
 use arenaprobe_runtime::occupancy::Occupancy;
-use arenaprobe_runtime::plan::Planner;
 use arenaprobe_runtime::snapshot::{
     Arena, Buffer, CrossCheck, Interpreter, IoTensor, Problem, TargetState,
 };
@@ -138,7 +137,7 @@ impl<'a> InterpreterReport<'a> {
             target: interpreter.target.as_ref().map(target_of),
             model: json!({
                 "address": address,
-                "section": super::model_section(interpreter, opened),
+                "section": opened.model_section(interpreter),
                 "bytes": model.bytes.len(),
                 "subgraphs": model.subgraphs.len(),
                 "unresolved_tensors": model.tensors().filter(|(_, tensor)| tensor.is_unresolved()).map(|(id, _)| id).collect::<Vec<_>>(),
@@ -183,19 +182,9 @@ impl<'a> InterpreterReport<'a> {
 }
 
 fn planner_name(interpreter: &Interpreter) -> &'static str {
-    match interpreter.plan.planner {
-        _ if interpreter
-            .target
-            .as_ref()
-            .is_some_and(|target| target.custom_planner) =>
-        {
-            "custom"
-        }
-        Planner::Linear => "linear",
-        Planner::Greedy if interpreter.plan.buffers.iter().any(|buffer| buffer.offline) => {
-            "offline"
-        }
-        Planner::Greedy => "greedy",
+    match &interpreter.target {
+        Some(target) if target.custom_planner => "custom",
+        _ => super::host_planner(interpreter),
     }
 }
 

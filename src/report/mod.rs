@@ -14,9 +14,9 @@ mod whole;
 
 pub use whole::Whole;
 
+use arenaprobe_runtime::diagnosis::Minimum;
+use arenaprobe_runtime::plan::Planner;
 use arenaprobe_runtime::snapshot::{Certainty, Interpreter};
-
-use crate::source::Opened;
 
 /// The `format` key of all our JSON. It changes only if a key's meaning ever has to.
 pub const JSON_FORMAT: u32 = 1;
@@ -35,8 +35,20 @@ fn host_head_bytes(interpreter: &Interpreter) -> Option<u64> {
     (interpreter.scratch_certainty != Certainty::Unknown).then_some(interpreter.plan.head_bytes)
 }
 
-/// The ELF section that holds the model.
-fn model_section<'a>(interpreter: &Interpreter, opened: &'a Opened) -> Option<&'a str> {
-    let address = interpreter.target.as_ref()?.model_address.non_null()?;
-    Some(&opened.clues.firmware.as_ref()?.section_at(address)?.name)
+/// The planner that the host plan follows.
+pub fn host_planner(interpreter: &Interpreter) -> &'static str {
+    let plan = &interpreter.plan;
+    match plan.planner {
+        Planner::Linear => "linear",
+        Planner::Greedy if plan.buffers.iter().any(|buffer| buffer.offline) => "offline",
+        Planner::Greedy => "greedy",
+    }
+}
+
+fn minimum_certainty(minimum: &Minimum) -> &'static str {
+    if minimum.is_exact() {
+        "exact"
+    } else {
+        "at-least"
+    }
 }

@@ -48,12 +48,12 @@ fn origin(target: &TargetState) -> String {
         FoundBy::Search => "found by its structure",
         FoundBy::Arena => return "not in the dump; read from its arena alone".to_owned(),
     };
-    let symbol = target
-        .symbol
-        .as_ref()
-        .map(|symbol| format!(" ({symbol})"))
-        .unwrap_or_default();
+    let symbol = in_brackets(target.symbol.as_deref());
     format!("{}{symbol}, {how}", target.object.start)
+}
+
+fn in_brackets(symbol: Option<&str>) -> String {
+    symbol.map(|name| format!(" ({name})")).unwrap_or_default()
 }
 
 fn layouts(target: &TargetState) -> String {
@@ -98,7 +98,8 @@ fn model_lines(
     let place = address
         .map(|address| format!(" at {address}"))
         .unwrap_or_default();
-    let section = super::model_section(interpreter, opened)
+    let section = opened
+        .model_section(interpreter)
         .map(|name| format!(" in {name}"))
         .unwrap_or_default();
     let mut lines = vec![(
@@ -130,11 +131,7 @@ fn model_lines(
 }
 
 pub fn place_of(arena: &Arena) -> String {
-    let symbol = arena
-        .symbol
-        .as_ref()
-        .map(|symbol| format!(" ({symbol})"))
-        .unwrap_or_default();
+    let symbol = in_brackets(arena.symbol.as_deref());
     let spans: Vec<String> = arena
         .spans()
         .map(|span| format!("{} at {}", counted(span.bytes, "byte"), span.start))

@@ -3,11 +3,10 @@
 use arenaprobe_runtime::ids::Address;
 use arenaprobe_runtime::memory::if_readable;
 
-use crate::target::scs::DEMCR;
+use crate::target::scs::{DEMCR, DWT_CTRL};
 use crate::target::{Result, Target, if_supported};
 
 const TRCENA: u32 = 1 << 24;
-const DWT_CTRL: Address = Address(0xe000_1000);
 const DWT_CYCCNT: Address = Address(0xe000_1004);
 const CYCCNTENA: u32 = 1;
 const NOCYCCNT: u32 = 1 << 25;

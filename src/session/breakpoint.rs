@@ -6,6 +6,7 @@ use arenaprobe_runtime::guard::results_of;
 use arenaprobe_runtime::ids::{BufferId, OpId, Span, TensorId};
 use arenaprobe_runtime::model::Model;
 use arenaprobe_runtime::snapshot::Interpreter;
+use arenaprobe_runtime::values::Array;
 use bytes::Bytes;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,46 +83,11 @@ impl Breakpoint {
                 let BufferId::Tensor(tensor) = id else {
                     return None;
                 };
-                let element = interpreter.model.tensor(tensor)?.element;
-                let index = first_nan(element.name(), &read(span)?)?;
-                Some(format!(
-                    "as op {op} wrote a NaN to element {index} of {tensor}"
-                ))
+                let (tensor, buffer) = (interpreter.model.tensor(tensor)?, interpreter.buffer(id)?);
+                let array = Array::of_tensor(tensor, &buffer.shape, read(span)?);
+                let index = (0..array.len()).find(|index| array.raw(*index).to_f64().is_nan())?;
+                Some(format!("as op {op} wrote a NaN to element {index} of {id}"))
             }),
         }
-    }
-}
-
-fn first_nan(element: &str, bytes: &[u8]) -> Option<usize> {
-    let (width, infinity) = match &element.to_lowercase()[..] {
-        "float16" => (2, 0x7c00),
-        "bfloat16" => (2, 0x7f80),
-        "float32" => (4, f32::INFINITY.to_bits().into()),
-        "float64" => (8, f64::INFINITY.to_bits()),
-        _ => return None,
-    };
-    let unsigned = u64::MAX >> (65 - 8 * width);
-    bytes.chunks_exact(width).position(|value| {
-        let bits = value
-            .iter()
-            .rev()
-            .fold(0, |bits, byte| bits << 8 | u64::from(*byte));
-        bits & unsigned > infinity
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::first_nan;
-
-    #[test]
-    fn only_a_nan_in_a_float_counts() {
-        let floats = [1.0, f32::NEG_INFINITY, -f32::NAN]
-            .map(f32::to_le_bytes)
-            .concat();
-        assert_eq!(first_nan("float32", &floats), Some(2));
-        assert_eq!(first_nan("float32", &floats[..8]), None);
-        assert_eq!(first_nan("int32", &floats), None);
-        assert_eq!(first_nan("float16", &[0, 0x7c, 1, 0xfc]), Some(1));
     }
 }

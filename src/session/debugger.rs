@@ -16,9 +16,7 @@ use super::landmarks::Landmarks;
 use super::{Event, health, identity, ram};
 use crate::source::Opened;
 use crate::target::TargetArgs;
-
-/// On Arm, flash lies below this, and code above it may have to be copied or mapped first.
-const CODE_REGION_END: Address = Address(0x2000_0000);
+use crate::target::scs::CODE_REGION_END;
 
 /// How much memory to read besides what decoding needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +116,7 @@ impl Debugger {
             )));
         }
         let difference = identity::compare(&elf, &mut self.control)?;
+        // Code outside internal flash may have to be copied or mapped first.
         let may_come = |address: Address| ours != Architecture::Arm || address >= CODE_REGION_END;
         match difference {
             Some(difference) if self.control.booting && may_come(difference.address) => {
@@ -176,7 +175,7 @@ impl Debugger {
         } else {
             Vec::new()
         };
-        let trusted = self.seed.elf.as_ref().filter(|_| !clues.elf_may_differ);
+        let trusted = self.seed.trusted_elf();
         let known = trusted.map(|elf| elf.constant_memory()).unwrap_or_default();
         let mut memory = CachedMemory::new(&mut self.control, known);
         let snapshot = inspect::inspect(&mut memory, &clues).map_err(|error| {

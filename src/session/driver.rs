@@ -9,7 +9,7 @@ use super::boot::{is_ready, ready_interpreters};
 use super::control::Goal;
 use super::debugger::{Debugger, Extent};
 use super::interruption::{Interruption, Result};
-use super::recorder::{Recorded, Recorder, Subject};
+use super::recorder::{Finished, Recorder, Subject};
 use super::stepper::{Moved, Stepper};
 use super::{Event, RunState, Stops};
 use crate::source::Opened;
@@ -112,8 +112,12 @@ impl Driver {
         self.stepper.is_between_invocations()
     }
 
-    pub fn running_op(&self) -> Option<OpId> {
-        self.stepper.running_op()
+    /// `what` has happened, with the op that runs if there is one.
+    pub fn during_op(&self, what: String) -> String {
+        match self.stepper.running_op() {
+            Some(op) => format!("{what}, during op {op}"),
+            None => what,
+        }
     }
 
     /// The depth of the op that runs next.
@@ -272,7 +276,7 @@ impl Driver {
     }
 
     /// Runs until an op has returned.
-    fn step(&mut self) -> Result<Recorded> {
+    fn step(&mut self) -> Result<Finished> {
         if self.is_between_invocations() {
             self.reach_invoke()?;
         }

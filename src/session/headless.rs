@@ -104,12 +104,7 @@ pub fn record(
     let mut outcome = step_through(&mut driver, invocations, &mut resets);
     let mut failure = None;
     if let Err(Interruption::Failed(why)) = outcome {
-        failure = Some(
-            why + &driver
-                .running_op()
-                .map(|op| format!(", during op {op}"))
-                .unwrap_or_default(),
-        );
+        failure = Some(driver.during_op(why));
         outcome = driver.refresh(Extent::AllRam);
     }
     let left = super::leave(&mut driver.debugger.control);

@@ -21,6 +21,7 @@ mod ram;
 mod recorder;
 mod refusal;
 mod stepper;
+mod stops;
 mod traps;
 mod worker;
 

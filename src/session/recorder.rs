@@ -31,7 +31,7 @@ impl Subject<'_> {
 }
 
 /// A step, with the bytes that it left.
-pub struct Recorded {
+pub struct Finished {
     pub op: OpId,
     pub status: u32,
     pub results: MemoryImage,
@@ -149,7 +149,7 @@ impl Recorder {
         frame: Frame,
         status: u32,
         cycles: Option<u64>,
-    ) -> Result<Recorded> {
+    ) -> Result<Finished> {
         let op = frame.op;
         control.emit(Event::Stepped(Step {
             status,
@@ -166,7 +166,7 @@ impl Recorder {
         if was_guarded {
             control.emit(Event::Guarded(violations.clone()));
         }
-        Ok(Recorded {
+        Ok(Finished {
             op,
             status,
             results,

@@ -11,6 +11,7 @@ use arenaprobe_runtime::snapshot::{Interpreter, Node};
 use super::control::{Control, Goal};
 use super::flow::{Expected, FIRST_OP};
 use super::interruption::{Interruption, Result};
+use crate::target::scs::CODE_REGION_END;
 use crate::target::{Register, TargetError};
 
 /// From the start of the interpreter's loop to its first kernel, also at -O0.
@@ -241,7 +242,7 @@ impl Stepper {
             .filter_map(|op| kernel_of(interpreter, *op).ok());
         let is_kernel = kernels.any(|(_, kernel)| kernel == address);
         // A GDB server does not say why it refuses.
-        let may_be_out_of_reach = is_kernel && control.is_cortex_m() && address.0 >= 0x2000_0000;
+        let may_be_out_of_reach = is_kernel && control.is_cortex_m() && address >= CODE_REGION_END;
         if may_be_out_of_reach {
             if !self.unreachable.contains(&address) {
                 self.unreachable.push(address);

@@ -5,11 +5,10 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use arenaprobe_runtime::ids::{Address, Span};
-
 use super::debugger::{Debugger, Extent};
 use super::driver::{Driver, Until};
 use super::interruption::{Interruption, Result, Wishes};
+use super::stops::change_stops;
 use super::{Command, Event, Options, RunState, health};
 use crate::source::Opened;
 use crate::target::{TargetArgs, TargetError};
@@ -241,10 +240,7 @@ impl Attached<'_> {
             Mode::Disconnected => Ok(()),
             Mode::Free => {
                 if control.target.wait(Duration::ZERO)?.is_some() {
-                    return Err(Interruption::Stopped(format!(
-                        "{} by a breakpoint instruction or another debugger",
-                        control.place()?
-                    )));
+                    return Err(control.foreign_stop()?);
                 }
                 let may_read = control.target.reads_while_running() || self.worker.options.watch;
                 if may_read && !control.target.is_asleep() && Instant::now() >= self.next_look {
@@ -276,22 +272,17 @@ impl Attached<'_> {
         }
         self.mode = Mode::Halted;
         let control = &mut self.driver.debugger.control;
-        let during = |driver: &Driver| {
-            driver
-                .running_op()
-                .map(|op| format!(", during op {op}"))
-                .unwrap_or_default()
-        };
         let state = match interruption {
             Interruption::Cancelled if control.target.is_asleep() => return self.run_freely(),
             Interruption::Cancelled => {
                 control.halt()?;
-                RunState::Stopped(control.place()? + &during(&self.driver))
+                let place = control.place()?;
+                RunState::Stopped(self.driver.during_op(place))
             }
-            Interruption::Stopped(place) => RunState::Stopped(place + &during(&self.driver)),
+            Interruption::Stopped(place) => RunState::Stopped(self.driver.during_op(place)),
             Interruption::Failed(why) => {
                 self.driver.refresh(Extent::AllRam)?;
-                RunState::Trouble(why + &during(&self.driver))
+                RunState::Trouble(self.driver.during_op(why))
             }
             other => RunState::Trouble(other.to_string()),
         };
@@ -319,45 +310,4 @@ impl Attached<'_> {
     fn send_stops(&self) {
         (self.worker.emit)(Event::Stops(self.driver.stops.clone()));
     }
-}
-
-/// `false` when `command` is about something else.
-fn change_stops(driver: &mut Driver, command: &Command) -> Result<bool> {
-    match command {
-        Command::Toggle(breakpoint) => {
-            let set = &mut driver.stops.breakpoints;
-            if set.extract_if(.., |other| other == breakpoint).count() == 0 {
-                set.push(breakpoint.clone());
-            }
-        }
-        Command::ToggleWatchpoint(address) => toggle_watchpoint(driver, *address)?,
-        Command::ToggleGuard => driver.stops.guard = !driver.stops.guard,
-        Command::ClearStops => {
-            driver.stops.breakpoints.clear();
-            driver
-                .stops
-                .watchpoints
-                .clone()
-                .into_iter()
-                .try_for_each(|address| toggle_watchpoint(driver, address))?;
-        }
-        _ => return Ok(false),
-    }
-    driver
-        .debugger
-        .control
-        .emit(Event::Stops(driver.stops.clone()));
-    Ok(true)
-}
-
-fn toggle_watchpoint(driver: &mut Driver, address: Address) -> Result<()> {
-    let (control, set) = (&mut driver.debugger.control, &mut driver.stops.watchpoints);
-    let watch = !set.contains(&address);
-    match control.watch(Span::new(address, 1), watch) {
-        Ok(()) if watch => set.push(address),
-        Ok(()) => set.retain(|other| *other != address),
-        Err(Interruption::Target(TargetError::Refused(why))) => control.emit(Event::Refused(why)),
-        Err(other) => return Err(other),
-    }
-    Ok(())
 }

@@ -61,6 +61,12 @@ impl Opened {
         self.elf.as_deref().filter(|_| !self.clues.elf_may_differ)
     }
 
+    /// The ELF section that holds the interpreter's model.
+    pub fn model_section(&self, interpreter: &Interpreter) -> Option<&str> {
+        let address = interpreter.target.as_ref()?.model_address.non_null()?;
+        Some(&self.clues.firmware.as_ref()?.section_at(address)?.name)
+    }
+
     pub fn replay_of(&self, interpreter: &Interpreter) -> Option<&Replay> {
         let address = interpreter.target.as_ref()?.object.start;
         let mut replays = self.clues.replays.iter();

@@ -3,6 +3,7 @@
 mod args;
 pub mod gdb;
 pub mod probe;
+pub mod register_names;
 pub mod scs;
 
 use std::time::Duration;

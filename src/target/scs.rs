@@ -6,7 +6,11 @@ use arenaprobe_runtime::registers::Registers;
 
 use super::Result;
 
+/// Flash lies below this, and the first version of the breakpoint unit reaches no further.
+pub const CODE_REGION_END: Address = Address(0x2000_0000);
+
 pub const DEMCR: Address = Address(0xe000_edfc);
+pub const DWT_CTRL: Address = Address(0xe000_1000);
 const CFSR: Address = Address(0xe000_ed28);
 
 /// Adds the fault status and address registers. On Armv6-M they are reserved and read as zero.

@@ -13,11 +13,11 @@ use ratatui::text::Line;
 use super::checkup::Checkup;
 use super::cursor::{Cursor, Track};
 use super::keys::KEYS;
+use super::live::Live;
 use super::prompt::{self, Prompt};
 use super::saving::Saving;
-use super::stepping::Live;
 use super::views::{Panels, View, plan};
-use super::{Mailbox, Screen, frame, keymap, stops};
+use super::{Mailbox, Screen, frame, keymap, trouble};
 use crate::session::Command;
 use crate::source::Opened;
 
@@ -60,7 +60,7 @@ impl App {
             .as_ref()
             .map_or(0, |(interpreter, _)| *interpreter);
         app.load(opened);
-        if let Some(position) = stops::next_trouble(app.track().steps(), 0) {
+        if let Some(position) = trouble::next(app.track().steps(), 0) {
             app.go_to_position(position);
         }
         app
@@ -68,12 +68,8 @@ impl App {
 
     /// For the exit status.
     pub fn saw_something_wrong(&self) -> bool {
-        let steps = self
-            .opened
-            .history
-            .as_ref()
-            .map_or(&[][..], |(_, history)| &history.steps);
-        self.checkup.diagnosis.count(Severity::Error) > 0 || stops::next_trouble(steps, 0).is_some()
+        let steps = self.opened.steps();
+        self.checkup.diagnosis.count(Severity::Error) > 0 || trouble::next(steps, 0).is_some()
     }
 
     /// Shows a new snapshot. The cursor and the selection stay, unless the model has changed.
@@ -143,9 +139,8 @@ impl App {
             .time_of(self.interpreter()?.target.as_ref()?.current_op?)
     }
 
-    /// Whether anything was read from a target, now or earlier.
     pub fn has_target(&self) -> bool {
-        self.opened.snapshot.targets().next().is_some()
+        self.opened.has_target()
     }
 
     pub(super) fn interpreter(&self) -> Option<&Interpreter> {
@@ -199,7 +194,7 @@ impl App {
             .interpreter()
             .map(occupancy::faulty)
             .unwrap_or_default();
-        marked.extend(stops::damaged(self));
+        marked.extend(trouble::damaged(self));
         marked.sort_unstable();
         self.occupancy.marked = marked;
         if !self.pinned {

@@ -9,7 +9,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::keys::KEYS;
-use super::{App, header, stops};
+use super::{App, header, trouble};
 use crate::output::printable_lines;
 use crate::session::RunState;
 
@@ -56,7 +56,7 @@ fn warning(app: &App) -> Option<(String, Style)> {
         }
         _ => {}
     }
-    if let Some(report) = stops::guard_report(app) {
+    if let Some(report) = trouble::guard_report(app) {
         return Some(report);
     }
     // The header has no room for why a breakpoint or a watchpoint has stopped the run.

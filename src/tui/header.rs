@@ -50,10 +50,7 @@ pub fn draw(app: &App, area: &mut Rect, buf: &mut Buffer) {
         return;
     };
     ArenaBar::of_interpreter(app.theme, scene.interpreter).render(bar, buf);
-    let model_section = app.opened.clues.firmware.as_ref().and_then(|firmware| {
-        let section = firmware.section_at(scene.interpreter.target.as_ref()?.model_address)?;
-        Some(section.name.as_str())
-    });
+    let model_section = app.opened.model_section(scene.interpreter);
     Totals {
         scene,
         model_section,

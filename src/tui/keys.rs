@@ -8,7 +8,7 @@ use crossterm::event::KeyCode::{
 
 use super::keymap::{Binding, Group, Keymap};
 use super::views::{Move, View, map, tensors};
-use super::{App, files, stepping, stops};
+use super::{App, files, live, stepping, stops, trouble};
 use crate::session::Command;
 
 type Keys = Binding<App>;
@@ -17,7 +17,7 @@ type Keys = Binding<App>;
 pub const KEYS: Keymap<App> = Keymap(&[
     Group {
         title: "When the link is down",
-        active: stepping::is_disconnected,
+        active: live::is_disconnected,
         bindings: &[
             Keys::new(&[(Char('R'), |app| app.send(Command::Reconnect))], "connect again").hint(1, "reconnect"),
         ],
@@ -65,8 +65,8 @@ pub const KEYS: Keymap<App> = Keymap(&[
         active: App::is_live,
         bindings: &[
             Keys::new(&[(Char('s'), |app| stepping::forward(app, Command::StepInto))], "next op, into IF, WHILE and CALL_ONCE"),
-            Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint_by(|app| (if stepping::is_busy(app) { 9 } else { 3 }, "run")),
-            Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint_by(|app| (if stepping::is_busy(app) { 1 } else { 9 }, "pause")),
+            Keys::new(&[(Char('c'), |app| app.send(Command::Continue))], "continue to a breakpoint, or freely").hint_by(|app| (if live::is_busy(app) { 9 } else { 3 }, "run")),
+            Keys::new(&[(Char(' '), |app| app.send(Command::Pause))], "pause").hint_by(|app| (if live::is_busy(app) { 1 } else { 9 }, "pause")),
             Keys::new(&[(Char('b'), stops::toggle_at_cursor)], "set or remove a breakpoint at this op").hint(6, "break"),
             Keys::new(&[(Char('B'), stops::ask_for_breakpoint)], "the same for a type, a tensor or NaN"),
             Keys::new(&[(Char('W'), stops::ask_for_watchpoint)], "set or remove a watchpoint"),
@@ -83,7 +83,7 @@ pub const KEYS: Keymap<App> = Keymap(&[
             Keys::new(&[(Char('u'), stepping::until_cursor)], "run until the op at the cursor").hint(7, "run to"),
             Keys::new(&[(Char('f'), stepping::finish)], "finish this Invoke()").hint(6, "finish"),
             Keys::new(&[(Char('['), |app| stepping::other_invocation(app, -1)), (Char(']'), |app| stepping::other_invocation(app, 1))], "this op in the previous, next Invoke()"),
-            Keys::new(&[(Char('!'), stops::go_to_trouble)], "the next op that failed or did damage"),
+            Keys::new(&[(Char('!'), trouble::go_to_next)], "the next op that failed or did damage"),
         ],
     },
     Group {

@@ -12,11 +12,13 @@ mod frame;
 mod header;
 mod keymap;
 mod keys;
+mod live;
 mod prompt;
 mod saving;
 mod stepping;
 mod stops;
 mod terminal;
+mod trouble;
 mod views;
 
 use arenaprobe_widgets::theme::{Colors, Theme};

@@ -180,6 +180,14 @@ impl Control {
         Ok(format!("in {}", self.landmarks.name(pc)))
     }
 
+    /// The core has halted, and not for us.
+    pub fn foreign_stop(&mut self) -> Result<Interruption> {
+        let place = self.place()?;
+        Ok(Interruption::Stopped(format!(
+            "{place} by a breakpoint instruction or another debugger"
+        )))
+    }
+
     fn check_for_fault(&mut self) -> Result<()> {
         match health::fault_in(&self.target.registers()?) {
             Some(fault) => Err(health::faulted(&fault)),
@@ -217,12 +225,7 @@ impl Control {
                     "at a watched write by {writer}"
                 )))
             }
-            (Stop::Halted, None) if by_itself && !self.traps.holds(pc) => {
-                Err(Interruption::Stopped(format!(
-                    "{} by a breakpoint instruction or another debugger",
-                    self.place()?
-                )))
-            }
+            (Stop::Halted, None) if by_itself && !self.traps.holds(pc) => Err(self.foreign_stop()?),
             (Stop::Halted, None) => Ok(()),
         }
     }

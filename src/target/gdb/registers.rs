@@ -4,30 +4,20 @@ use arenaprobe_runtime::registers::{Architecture, Registers};
 
 use super::wire::{from_hex, to_hex};
 use super::{GdbTarget, refused};
+use crate::target::register_names::{ARM, RISC_V};
 use crate::target::{Register, Result, if_supported, scs};
-
-/// The start of the reply to `g`, which is the same on every server.
-const ARM: &[&str] = &[
-    "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr",
-    "pc",
-];
-const RISC_V: &[&str] = &[
-    "zero", "lr", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4",
-    "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4",
-    "t5", "t6", "pc",
-];
-const XTENSA: &[&str] = &["pc"];
 
 /// Read where the server describes them.
 const SPECIAL: &[&str] = &[
     "xpsr", "cpsr", "msp", "psp", "control", "mcause", "mepc", "mtval", "mstatus",
 ];
 
+/// The start of the reply to `g`, which is the same on every server.
 fn general_names(architecture: Architecture) -> &'static [&'static str] {
     match architecture {
-        Architecture::Arm => ARM,
-        Architecture::RiscV => RISC_V,
-        Architecture::Xtensa => XTENSA,
+        Architecture::Arm => &ARM[..16],
+        Architecture::RiscV => &RISC_V,
+        Architecture::Xtensa => &["pc"],
     }
 }
 

@@ -3,15 +3,13 @@
 
 use arenaprobe_runtime::ids::{Address, Span};
 
+use crate::target::scs::CODE_REGION_END;
 use crate::target::{Result, TargetError};
 
 pub const FP_CTRL: u64 = 0xe000_2000;
 const FP_COMP: u64 = 0xe000_2008;
 const FP_KEY_AND_ENABLE: u32 = 0b11;
-/// The first version of the unit compares addresses in the code region only.
-const CODE_REGION_END: u64 = 0x2000_0000;
 
-pub const DWT_CTRL: u64 = 0xe000_1000;
 const DWT_COMP: u64 = 0xe000_1020;
 const DWT_STRIDE: u64 = 16;
 
@@ -36,7 +34,7 @@ impl BreakpointUnits {
     }
 
     pub fn set(&mut self, address: Address) -> Result<Vec<Write>> {
-        if !self.reaches_everywhere && address.0 >= CODE_REGION_END {
+        if !self.reaches_everywhere && address >= CODE_REGION_END {
             return Err(TargetError::OutOfReach(address));
         }
         let unit = self.units.iter().position(Option::is_none);

@@ -8,15 +8,18 @@ use arenaprobe_runtime::memory::{Memory, MemoryError};
 use arenaprobe_runtime::registers::{Architecture, Registers};
 use probe_rs::{Core, CoreType, MemoryInterface};
 
-use super::comparators::{self, BreakpointUnits, DWT_CTRL, FP_CTRL, Write};
+use super::comparators::{self, BreakpointUnits, FP_CTRL, Write};
 use super::link::Link;
 use super::{poll, read_in_chunks};
-use crate::target::{REPLY_LIMIT, Register, Result, Stop, Target, TargetError, scs};
+use crate::target::{
+    REPLY_LIMIT, Register, Result, Stop, Target, TargetError, register_names, scs,
+};
 
 const DFSR: u64 = 0xe000_ed30;
 const DHCSR: u64 = 0xe000_edf0;
 const DCRSR: u64 = 0xe000_edf4;
 const DEMCR: u64 = scs::DEMCR.0;
+const DWT_CTRL: u64 = scs::DWT_CTRL.0;
 
 const DEBUG: u32 = 0xa05f_0001;
 const C_HALT: u32 = 1 << 1;
@@ -33,11 +36,6 @@ const DFSR_ALL: u32 = 0x1f;
 /// VC_CORERESET and VC_HARDERR.
 const VECTOR_CATCH: u32 = 1 | 1 << 10;
 
-/// In the order of their selectors.
-const REGISTERS: [&str; 19] = [
-    "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr",
-    "pc", "xpsr", "msp", "psp",
-];
 const CONTROL_AND_MASKS: u32 = 20;
 
 pub struct CortexM {
@@ -267,7 +265,7 @@ impl Target for CortexM {
 
     fn registers(&mut self) -> Result<Registers> {
         let mut registers = Registers::default();
-        for (selector, name) in (0..).zip(REGISTERS) {
+        for (selector, name) in (0..).zip(register_names::ARM) {
             registers.set(name, self.select_register(selector)?);
         }
         registers.set("control", self.select_register(CONTROL_AND_MASKS)? >> 24);

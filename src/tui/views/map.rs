@@ -1,6 +1,5 @@
 //! The Map view: the map, beside the host's where there is room, above the two lists where there is more.
 
-use arenaprobe_runtime::plan::Planner;
 use arenaprobe_runtime::snapshot::Verdict;
 use arenaprobe_runtime::text::counted;
 use arenaprobe_widgets::Scene;
@@ -11,6 +10,7 @@ use ratatui::layout::Rect;
 use ratatui::widgets::StatefulWidget;
 
 use super::{Move, Panels, details, ops, tensors, values};
+use crate::report::host_planner;
 use crate::tui::App;
 
 const PREVIEW_WIDTH: u16 = 36;
@@ -127,11 +127,7 @@ fn target_note(scene: &Scene) -> String {
 
 fn host_note(scene: &Scene) -> String {
     let interpreter = scene.interpreter;
-    let planner = match interpreter.plan.planner {
-        Planner::Linear => "linear",
-        Planner::Greedy if interpreter.model.offline_offsets.is_some() => "offline",
-        Planner::Greedy => "greedy",
-    };
+    let planner = host_planner(interpreter);
     let mut note = format!(
         "{planner}, scratch {}",
         interpreter.scratch_certainty.name()

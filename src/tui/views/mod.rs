@@ -2,6 +2,7 @@
 
 pub mod findings;
 pub mod map;
+mod operands;
 pub mod ops;
 pub mod plan;
 pub mod tensors;

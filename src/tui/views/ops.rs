@@ -13,7 +13,7 @@ use ratatui::text::Span;
 use ratatui::widgets::StatefulWidget;
 
 use super::{Move, rule};
-use crate::tui::{App, stops};
+use crate::tui::{App, stops, trouble};
 
 #[derive(Default)]
 pub struct Panel {
@@ -56,7 +56,7 @@ pub fn list(app: &App, scene: Scene, panel: &mut Panel, area: Rect, buf: &mut Bu
     let (cycles, breakpoints, guilty) = (
         &cycles(app),
         &stops::breaking_ops(app),
-        &stops::guilty_ops(app),
+        &trouble::guilty_ops(app),
     );
     OpList {
         scene,

@@ -1,7 +1,5 @@
 //! The Values view: what the selected tensor holds at the cursor.
 
-use arenaprobe_runtime::ids::{BufferId, TensorId};
-
 use arenaprobe_runtime::values::{Absence, Array, Contents, Origin, Planes, Statistics};
 use arenaprobe_widgets::details::Details;
 use arenaprobe_widgets::draw::{self, take_left, take_top};
@@ -13,7 +11,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{StatefulWidget, Widget};
 
-use super::{Move, map};
+use super::{Move, map, operands};
 use crate::session::RunState;
 use crate::tui::App;
 use crate::tui::contents::{provenance, trend};
@@ -60,7 +58,7 @@ impl Panel {
 pub fn draw(app: &App, scene: Scene, panel: &mut Panel, mut area: Rect, buf: &mut Buffer) {
     let bar = take_top(&mut area, 1);
     let mut title = draw::title("Values");
-    title.extend(operands_line(&scene));
+    title.extend(operands::line(&scene));
     draw::ruled(title, forms_line(panel), bar, buf);
     draw::line(
         Details(scene).identity(area.width),
@@ -187,66 +185,6 @@ fn absent(app: &App, absence: Absence, area: Rect, buf: &mut Buffer) {
     );
 }
 
-/// The cursor's op's inputs, then its outputs and scratch, as positions in the interpreter's buffers.
-fn operands(scene: &Scene) -> (Vec<usize>, Vec<usize>) {
-    let buffers = &scene.interpreter.buffers;
-    let Some((id, op)) = scene.op_at(scene.time) else {
-        return (
-            Vec::new(),
-            scene
-                .occupancy
-                .live_at(scene.time)
-                .iter()
-                .map(|block| block.index)
-                .collect(),
-        );
-    };
-    let position = |index: &usize| {
-        let tensor = BufferId::Tensor(TensorId {
-            subgraph: id.subgraph,
-            index: *index,
-        });
-        buffers
-            .binary_search_by_key(&tensor, |buffer| buffer.id)
-            .ok()
-    };
-    let scratch = (0..buffers.len()).filter(|at| buffers[*at].owner == Some(id));
-    let mut seen = std::collections::BTreeSet::new();
-    let inputs = op
-        .inputs
-        .iter()
-        .flatten()
-        .filter_map(position)
-        .filter(|at| seen.insert(*at));
-    (
-        inputs.collect(),
-        op.outputs
-            .iter()
-            .filter_map(position)
-            .chain(scratch)
-            .collect(),
-    )
-}
-
-fn operands_line(scene: &Scene) -> Line<'static> {
-    let (inputs, outputs) = operands(scene);
-    let name = |index: &usize| {
-        let style = if scene.selected == Some(*index) {
-            theme::ACCENT.reversed()
-        } else {
-            theme::PLAIN
-        };
-        [
-            Span::styled(scene.interpreter.buffers[*index].id.to_string(), style),
-            Span::raw(" "),
-        ]
-    };
-    let mut line: Line = inputs.iter().flat_map(name).collect();
-    line.push_span(Span::styled("→ ", theme::DIM));
-    line.extend(outputs.iter().flat_map(name));
-    line
-}
-
 fn forms_line(panel: &Panel) -> Line<'static> {
     let form = |(index, (_, name)): (usize, &(Form, &str))| {
         let style = if index == panel.form {
@@ -262,17 +200,10 @@ fn forms_line(panel: &Panel) -> Line<'static> {
 pub fn navigate(app: &mut App, step: Move) {
     let panel = &mut app.panels.values;
     match (step, FORMS[panel.form].0) {
-        (Move::Up | Move::Down, _) => select_operand(app, step),
+        (Move::Up | Move::Down, _) => operands::select(app, step),
         (Move::PageUp, Form::Picture) => panel.turn_channel(-8),
         (Move::PageDown, Form::Picture) => panel.turn_channel(8),
         (_, Form::Picture) => map::navigate(app, step),
         _ => panel.scroll.top = step.apply(panel.scroll.top, usize::MAX, panel.page),
     }
-}
-
-fn select_operand(app: &mut App, step: Move) {
-    let Some(scene) = app.scene() else { return };
-    let (mut all, outputs) = operands(&scene);
-    all.extend(outputs);
-    app.select_next(all, step == Move::Up);
 }

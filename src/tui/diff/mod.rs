@@ -1,21 +1,18 @@
 //! The screen of `arenaprobe diff --tui`.
 
-use arenaprobe_runtime::diff::{Compared, Deviation, Side};
+mod maps;
+mod pictures;
+
 use arenaprobe_runtime::ids::BufferId;
-use arenaprobe_runtime::model::ElementType;
-use arenaprobe_runtime::occupancy::States;
-use arenaprobe_runtime::values::{Array, Planes, Statistics};
-use arenaprobe_widgets::diff::{Sheet, explanation, values_verdict};
+use arenaprobe_widgets::diff::{Sheet, values_verdict};
 use arenaprobe_widgets::draw::{self, take_bottom, take_top};
-use arenaprobe_widgets::map::{Map, Viewport, extent};
+use arenaprobe_widgets::map::Viewport;
 use arenaprobe_widgets::table::Scroll;
-use arenaprobe_widgets::values::{Palette, Picture};
-use arenaprobe_widgets::{Paint, Scene, Theme, theme};
+use arenaprobe_widgets::{Theme, theme};
 use crossterm::event::KeyCode::{self, BackTab, Char, Down, PageDown, PageUp, Tab, Up};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{StatefulWidget, Widget};
 
 use super::keymap::{self, Binding, Group, Keymap};
 use super::views::Move;
@@ -194,132 +191,10 @@ impl DiffApp {
             .iter()
             .flat_map(|it| it.inputs.iter().chain(&it.outputs));
         match (page.subject, { values }.nth(page.row)) {
-            (Subject::Values, Some(compared)) => pictures(self.theme, compared, area, buf),
+            (Subject::Values, Some(compared)) => pictures::draw(self.theme, compared, area, buf),
             (Subject::Values, None) => {}
             _ => self.draw_maps(area, buf),
         }
-    }
-
-    fn draw_maps(&mut self, mut area: Rect, buf: &mut Buffer) {
-        let Comparison { files, diff, .. } = &self.comparison;
-        let (Some(layout), page) = (&diff.layout, &self.pages[self.shown]) else {
-            return;
-        };
-        let legend = vec![
-            self.theme.chip(Paint::Wrong),
-            Span::styled(" another place or size", theme::DIM),
-        ];
-        draw::line(legend, take_bottom(&mut area, 1), buf);
-        let sides = files.iter().filter_map(|file| match file.side() {
-            Ok(Side::Interpreter(side)) => Some((side.values.interpreter, side.occupancy)),
-            _ => None,
-        });
-        let head_bytes = sides
-            .clone()
-            .map(|(_, occupancy)| extent(occupancy))
-            .max()
-            .unwrap_or(0);
-        let halves: [Rect; 2] = Layout::horizontal([Constraint::Fill(1); 2])
-            .spacing(2)
-            .areas(area);
-        for (side, (interpreter, occupancy)) in sides.enumerate() {
-            let tensor = layout
-                .tensors
-                .get(page.row)
-                .filter(|_| page.subject == Subject::Tensors);
-            let block = tensor.and_then(|it| occupancy.block(BufferId::Tensor(it.sides[side]?.id)));
-            let op = layout
-                .ops
-                .get(page.row)
-                .filter(|_| page.subject == Subject::Ops);
-            let op_time = op.and_then(|op| occupancy.time_of(op.sides[side]?.id));
-            let time = block
-                .map(|block| block.lifetime.first)
-                .or(op_time)
-                .unwrap_or(occupancy.peak);
-            let states = &States::after(interpreter, occupancy, 0..=time);
-            let selected = block.map(|block| block.index);
-            let scene = Scene {
-                theme: self.theme,
-                interpreter,
-                occupancy,
-                states,
-                time,
-                selected,
-                pinned: true,
-            };
-            let note = format!("head {}", draw::bytes(interpreter.head_bytes()));
-            let inner = draw::heading(["A", "B"][side], &note, halves[side], buf);
-            Map {
-                scene,
-                blocks: &occupancy.blocks,
-                head_bytes,
-            }
-            .render(inner, buf, &mut self.viewports[side]);
-        }
-    }
-}
-
-/// A, B and their distance, for the channel that holds the largest difference.
-fn pictures(theme: Theme, compared: &Compared, mut area: Rect, buf: &mut Buffer) {
-    let words = draw::wrapped(
-        &format!("{}: {}.", compared.tensor, explanation(compared)),
-        area.width,
-    );
-    let below = take_bottom(&mut area, draw::cells(words.len()));
-    words
-        .into_iter()
-        .zip(below.rows())
-        .for_each(|(line, row)| draw::line(line, row, buf));
-    let arrays = compared.arrays.each_ref();
-    let Some(deviation) = compared.deviation.filter(|_| !arrays[0].is_empty()) else {
-        return;
-    };
-    let distances =
-        (0..arrays[0].len()).flat_map(|index| Deviation::at(arrays, index).to_le_bytes());
-    let distances = Array::new(
-        ElementType::FLOAT64,
-        arrays[0].shape().to_vec(),
-        distances.collect(),
-    );
-    let spreads = arrays.map(|array| Statistics::of(array).real);
-    let shared = spreads
-        .iter()
-        .flatten()
-        .map(|it| (it.min, it.max))
-        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let (low, high) = shared.unwrap_or_default();
-    let thirds: [Rect; 3] = Layout::horizontal([Constraint::Fill(1); 3])
-        .spacing(1)
-        .areas(area);
-    let panels = [
-        ("A", Some(arrays[0]), low..=high),
-        ("B", Some(arrays[1]), low..=high),
-        (
-            "Distance",
-            distances.as_ref(),
-            0.0..=deviation.largest.min(f64::MAX),
-        ),
-    ];
-    for ((title, array, range), place) in panels.into_iter().zip(thirds) {
-        let Some(array) = array else { continue };
-        let planes = Planes::of(array.shape());
-        let plane = planes.plane_of(deviation.worst);
-        let note = if planes.count() > 1 {
-            format!("channel {plane}")
-        } else {
-            String::new()
-        };
-        let inner = draw::heading(title, &note, place, buf);
-        Picture {
-            theme,
-            array,
-            range,
-            palette: Palette::Heat,
-            plane,
-            alone: true,
-        }
-        .render(inner, buf);
     }
 }
 
