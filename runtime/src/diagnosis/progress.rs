@@ -120,7 +120,7 @@ fn phase_of_old_runtime(target: &TargetState, memory: &MemoryImage) -> Phase {
 }
 
 /// The first op whose Init was refused its data. Nothing checks for that, so the runtime goes on.
-pub fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
+fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
     let arena = target.arena.as_ref()?;
     let floor = arena
         .persistent

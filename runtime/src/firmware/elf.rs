@@ -70,11 +70,6 @@ impl Elf {
         self.image(|section| Some(section.span.start))
     }
 
-    /// What is flashed.
-    pub fn load_image(&self) -> MemoryImage {
-        self.image(|section| section.load_address)
-    }
-
     /// Each compile unit that describes `TfLiteTensor`, with the layout that it has there. This
     /// reads all of the DWARF.
     pub fn tensor_layouts(&self) -> Vec<(String, StructLayout)> {

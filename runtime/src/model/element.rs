@@ -4,31 +4,31 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ElementType(pub u8);
 
-/// Name, bits as stored, and the runtime's `TfLiteType`, in the schema's order.
-const TYPES: [(&str, Option<u32>, u8); 23] = [
-    ("float32", Some(32), 1),
-    ("float16", Some(16), 10),
-    ("int32", Some(32), 2),
-    ("uint8", Some(8), 3),
-    ("int64", Some(64), 4),
-    ("string", None, 5),
-    ("bool", Some(8), 6),
-    ("int16", Some(16), 7),
-    ("complex64", Some(64), 8),
-    ("int8", Some(8), 9),
-    ("float64", Some(64), 11),
-    ("complex128", Some(128), 12),
-    ("uint64", Some(64), 13),
-    ("resource", Some(32), 14),
-    ("variant", None, 15),
-    ("uint32", Some(32), 16),
-    ("uint16", Some(16), 17),
-    ("int4", Some(4), 18),
-    ("bfloat16", Some(16), 19),
-    ("int2", Some(2), 20),
-    ("uint4", Some(4), 21),
-    ("float8_e4m3fn", Some(8), 22),
-    ("float8_e5m2", Some(8), 23),
+/// Name and bits as stored, in the schema's order.
+const TYPES: [(&str, Option<u32>); 23] = [
+    ("float32", Some(32)),
+    ("float16", Some(16)),
+    ("int32", Some(32)),
+    ("uint8", Some(8)),
+    ("int64", Some(64)),
+    ("string", None),
+    ("bool", Some(8)),
+    ("int16", Some(16)),
+    ("complex64", Some(64)),
+    ("int8", Some(8)),
+    ("float64", Some(64)),
+    ("complex128", Some(128)),
+    ("uint64", Some(64)),
+    ("resource", Some(32)),
+    ("variant", None),
+    ("uint32", Some(32)),
+    ("uint16", Some(16)),
+    ("int4", Some(4)),
+    ("bfloat16", Some(16)),
+    ("int2", Some(2)),
+    ("uint4", Some(4)),
+    ("float8_e4m3fn", Some(8)),
+    ("float8_e5m2", Some(8)),
 ];
 
 impl ElementType {
@@ -37,7 +37,6 @@ impl ElementType {
     pub const INT32: Self = Self(2);
     pub const UINT8: Self = Self(3);
     pub const INT64: Self = Self(4);
-    pub const STRING: Self = Self(5);
     pub const BOOL: Self = Self(6);
     pub const INT16: Self = Self(7);
     pub const COMPLEX64: Self = Self(8);
@@ -45,19 +44,17 @@ impl ElementType {
     pub const FLOAT64: Self = Self(10);
     pub const COMPLEX128: Self = Self(11);
     pub const UINT64: Self = Self(12);
-    pub const RESOURCE: Self = Self(13);
-    pub const VARIANT: Self = Self(14);
     pub const UINT32: Self = Self(15);
     pub const UINT16: Self = Self(16);
     pub const INT4: Self = Self(17);
     pub const BFLOAT16: Self = Self(18);
 
-    fn entry(self) -> Option<(&'static str, Option<u32>, u8)> {
+    fn entry(self) -> Option<(&'static str, Option<u32>)> {
         TYPES.get(usize::from(self.0)).copied()
     }
 
     pub fn name(self) -> &'static str {
-        self.entry().map_or("unknown", |(name, ..)| name)
+        self.entry().map_or("unknown", |(name, _)| name)
     }
 
     /// As constants are stored; `None` for strings, variants and types newer than we know.
@@ -68,11 +65,6 @@ impl ElementType {
     /// The bytes that the runtime counts for one element: a whole one even for packed types.
     pub fn bytes(self) -> Option<u64> {
         Some(self.bits()?.div_ceil(8).into())
-    }
-
-    /// The runtime's `TfLiteType` for this type.
-    pub fn runtime_code(self) -> Option<u8> {
-        Some(self.entry()?.2)
     }
 
     /// The bytes of a tensor of this type; `None` when a dimension is negative or the size absurd.

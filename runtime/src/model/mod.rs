@@ -164,11 +164,6 @@ impl Model {
         parsed.collect()
     }
 
-    /// A constant's contents.
-    pub fn constant(&self, tensor: &Tensor) -> Option<&[u8]> {
-        self.bytes.get(tensor.constant.clone()?)
-    }
-
     /// The contents of the last metadata entry of this name.
     pub fn metadata(&self, name: &str) -> Option<&[u8]> {
         let entry = self.metadata.iter().rfind(|entry| entry.name == name)?;

@@ -38,8 +38,6 @@ pub struct Window {
     pub dilation: [i32; 2],
     /// Pools only: a convolution's comes from its filter tensor.
     pub filter: [i32; 2],
-    /// DEPTHWISE_CONV_2D only.
-    pub depth_multiplier: i32,
 }
 
 /// Members of the schema's `BuiltinOptions` union.
@@ -117,10 +115,6 @@ fn window(reader: &mut Reader, kind: u8, table: &Table) -> Result<Window, ModelE
         dilation: pair(dilation_slot, 1)?,
         filter: pair((kind == kind::POOL).then_some(3), 0)?,
         same_padding: reader.byte(table, 0)? == 0,
-        depth_multiplier: match kind {
-            kind::DEPTHWISE_CONV => reader.int(table, 3)?,
-            _ => 1,
-        },
     })
 }
 
