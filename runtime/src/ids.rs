@@ -5,6 +5,8 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
+/// The size of a pointer, an `int` and a `size_t` on the target.
+pub const WORD: u64 = 4;
 /// The alignment of the arena's base and of every planned buffer.
 pub const ARENA_ALIGNMENT: u64 = 16;
 
@@ -36,6 +38,23 @@ impl Address {
 
     pub fn saturating_sub(self, bytes: u64) -> Self {
         Self(self.0.saturating_sub(bytes))
+    }
+
+    pub fn aligned_up(self, alignment: u64) -> Self {
+        Self(
+            self.0
+                .checked_next_multiple_of(alignment)
+                .unwrap_or(u64::MAX),
+        )
+    }
+
+    pub fn aligned_down(self, alignment: u64) -> Self {
+        Self(self.0 - self.0 % alignment)
+    }
+
+    /// Whether a struct could lie here: not at null, and on a word boundary.
+    pub fn may_hold_struct(self) -> bool {
+        !self.is_null() && self.0.is_multiple_of(WORD)
     }
 
     /// The instruction that a code pointer names, without Arm's Thumb bit.

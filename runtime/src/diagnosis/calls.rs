@@ -1,6 +1,6 @@
 //! The functions through which all requests for arena memory go.
 
-use super::peek::{peek, word, words};
+use super::peek::peek;
 use super::{Case, Pool};
 use crate::firmware::{Firmware, Symbol, SymbolKind};
 use crate::ids::{Address, Span};
@@ -81,13 +81,11 @@ pub fn calls_in_use(case: &Case<'_>, target: &TargetState) -> Option<Vec<Allocat
         let vtable = object.and_then(|object| {
             firmware
                 .symbols
-                .at(Address(word(case.memory, Address(object))?))
+                .at(Address(case.memory.word(Address(object))?))
         });
         let entries = vtable.into_iter().flat_map(|vtable| {
-            words(
-                case.memory,
-                Span::new(vtable.span.start, vtable.span.bytes.min(1024)),
-            )
+            case.memory
+                .words(Span::new(vtable.span.start, vtable.span.bytes.min(1024)))
         });
         slots.extend(entries.map(|(_, function)| Address(function).instruction()));
     }

@@ -1,9 +1,8 @@
 //! A core that has faulted or aborted, from its registers and stacks.
 
-use super::peek::{WORD, word, words};
 use super::{Case, stack};
 use crate::firmware::Symbol;
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::registers::Registers;
 
 const ABORTS: [&str; 5] = [
@@ -209,7 +208,7 @@ fn cortex_m_fault(case: &Case<'_>, registers: &Registers) -> Option<Crash> {
 
 impl Crash {
     fn read_frame(&mut self, case: &Case<'_>, frame: Address, exception_return: u64) {
-        let saved = |slot: u64| word(case.memory, frame + slot * WORD);
+        let saved = |slot: u64| case.memory.word(frame + slot * WORD);
         self.return_address = saved(5);
         self.pc = saved(6).map(Address);
         let words = if exception_return & BASIC_FRAME == 0 {
@@ -243,7 +242,7 @@ fn exception_frame(case: &Case<'_>, registers: &Registers) -> Result<(Address, u
         .map(u64::from)
         .filter(|value| is_exception_return(*value));
     let pushed = || {
-        words(case.memory, main).find(|(_, value)| {
+        case.memory.words(main).find(|(_, value)| {
             matches!(
                 value,
                 0xffff_ffe1
@@ -265,7 +264,10 @@ fn exception_frame(case: &Case<'_>, registers: &Registers) -> Result<(Address, u
         .unwrap_or((sp, BASIC_FRAME));
     let is_frame = |at: &Address| looks_like_frame(case, *at, registers);
     let frame = if exception_return & ON_PROCESS_STACK == 0 {
-        let mut places = words(case.memory, Span::between(from, main.end())).map(|(at, _)| at);
+        let mut places = case
+            .memory
+            .words(Span::between(from, main.end()))
+            .map(|(at, _)| at);
         places
             .find(is_frame)
             .ok_or("the stack that was read holds no exception frame")?
@@ -283,7 +285,7 @@ fn exception_frame(case: &Case<'_>, registers: &Registers) -> Result<(Address, u
 fn looks_like_frame(case: &Case<'_>, at: Address, registers: &Registers) -> bool {
     const THUMB: u64 = 1 << 24;
     const ALWAYS_ZERO: u64 = 0x00d0_0000;
-    let saved = |slot: u64| word(case.memory, at + slot * WORD);
+    let saved = |slot: u64| case.memory.word(at + slot * WORD);
     let (Some(lr), Some(pc), Some(xpsr)) = (saved(5), saved(6), saved(7)) else {
         return false;
     };

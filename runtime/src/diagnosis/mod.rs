@@ -37,7 +37,6 @@ use crate::snapshot::{Interpreter, Snapshot, TargetState};
 pub const DEFAULT_MARGIN_PERCENT: u32 = 10;
 /// No microcontroller has this much RAM, so a larger size is a mistake and not a need.
 pub const ABSURD_BYTES: u64 = 1 << 28;
-const LINEAR_PLANNER_SLOTS: u64 = 1024;
 
 /// All that a diagnosis can draw on.
 #[derive(Clone, Copy)]

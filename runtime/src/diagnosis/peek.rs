@@ -2,34 +2,15 @@
 
 use super::{resolver, stack};
 use crate::firmware::Firmware;
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::Layouts;
 use crate::memory::MemoryImage;
 use crate::snapshot::Snapshot;
 
-pub const WORD: u64 = 4;
 /// A `MicroResourceVariables`: its array, its capacity and its count.
 const RESOURCE_VARIABLES_BYTES: u64 = 3 * WORD;
 /// More than any kernel's temporary tensors take before their zero points.
 const TEMP_BYTES_READ: u64 = 16 * 1024;
-
-pub fn word(memory: &MemoryImage, address: Address) -> Option<u64> {
-    words(memory, Span::new(address, WORD))
-        .next()
-        .map(|(_, value)| value)
-}
-
-/// The aligned words of `span` that are held, with their addresses.
-pub fn words(memory: &MemoryImage, span: Span) -> impl Iterator<Item = (Address, u64)> {
-    let addresses = (span.start.0.next_multiple_of(WORD)..span.end().0).step_by(WORD as usize);
-    addresses.map(Address).filter_map(|address| {
-        let bytes = memory.get(Span::new(address, WORD))?;
-        Some((
-            address,
-            u32::from_le_bytes(bytes[..].try_into().ok()?).into(),
-        ))
-    })
-}
 
 /// A word-sized field of the struct `name` at `address`.
 pub fn peek(
@@ -39,7 +20,7 @@ pub fn peek(
     address: Address,
     field: &str,
 ) -> Option<u64> {
-    word(memory, address + layouts.field(name, field)?.offset)
+    memory.word(address + layouts.field(name, field)?.offset)
 }
 
 pub fn temp_in_use(temp: Span) -> Span {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Stage;
-use super::peek::{peek, temp_in_use, word, words};
+use super::peek::{peek, temp_in_use};
 use crate::ids::{Address, OpId};
 use crate::layout::names::{CONTEXT, NODE_ENTRY};
 use crate::memory::MemoryImage;
@@ -110,7 +110,9 @@ fn phase_of_old_runtime(target: &TargetState, memory: &MemoryImage) -> Phase {
             .layouts
             .field(CONTEXT, name)
             .map_or(usual, |field| field.offset);
-        word(memory, target.context + offset).is_some_and(|function| function != 0)
+        memory
+            .word(target.context + offset)
+            .is_some_and(|function| function != 0)
     };
     match (offers(REQUEST_SCRATCH), offers(GET_SCRATCH)) {
         (true, _) => Phase::Prepare,
@@ -160,7 +162,7 @@ fn preparing(model: &Model, target: &TargetState, memory: &MemoryImage) -> Optio
         return model.op(op).map(|_| op);
     }
     let temp = temp_in_use(target.arena.as_ref()?.temp);
-    let left: BTreeSet<u64> = words(memory, temp).map(|(_, value)| value).collect();
+    let left: BTreeSet<u64> = memory.words(temp).map(|(_, value)| value).collect();
     let mut candidates = Vec::new();
     for (subgraph, (graph, tables)) in model.subgraphs.iter().zip(&target.subgraphs).enumerate() {
         let tensors = graph.tensors.iter().zip(&tables.tensors).enumerate();

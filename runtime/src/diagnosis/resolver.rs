@@ -1,8 +1,7 @@
 //! The application's `MicroMutableOpResolver`: what it holds, and what to add to it.
 
-use super::peek::{WORD, word};
 use crate::firmware::Firmware;
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::REGISTRATION;
 use crate::memory::MemoryImage;
 use crate::model::{Op, opcodes};
@@ -61,14 +60,15 @@ impl Resolver {
         let (code_at, name_at) = (offset_of("builtin_code")?, offset_of("custom_name")?);
         let slot = |index: u64| target.resolver + WORD + index * stride;
         (1..=MAX_CAPACITY).find_map(|capacity| {
-            let count =
-                word(memory, slot(capacity)).filter(|count| (1..=capacity).contains(count))?;
+            let count = memory
+                .word(slot(capacity))
+                .filter(|count| (1..=capacity).contains(count))?;
             let codes: Option<Vec<i32>> = (0..count)
-                .map(|index| Some(word(memory, slot(index) + code_at)? as i32))
+                .map(|index| Some(memory.word(slot(index) + code_at)? as i32))
                 .collect();
             let codes = codes
                 .filter(|codes| lists_agree(memory, slot(capacity) + WORD, capacity, codes))?;
-            let name = |index: u64| text_at(memory, Address(word(memory, slot(index) + name_at)?));
+            let name = |index: u64| text_at(memory, Address(memory.word(slot(index) + name_at)?));
             let named = codes.into_iter().zip(0..).map(|(code, index)| {
                 (
                     code,
@@ -103,7 +103,7 @@ fn lists_agree(memory: &MemoryImage, list: Address, capacity: u64, codes: &[i32]
     [WORD, 1].into_iter().any(|width| {
         let count_at = list + (capacity * width).next_multiple_of(WORD) + capacity * WORD;
         let listed = memory.get(Span::new(list, builtin.len() as u64 * width));
-        word(memory, count_at) == Some(builtin.len() as u64)
+        memory.word(count_at) == Some(builtin.len() as u64)
             && listed.is_some_and(|listed| {
                 listed
                     .chunks(width as usize)

@@ -1,11 +1,11 @@
 //! The main stack: where it lies, and what can be read from it without unwinding.
 
 use super::crash::is_abort;
-use super::peek::{WORD, peek, words};
+use super::peek::peek;
 use crate::firmware::{Firmware, Symbol, SymbolKind};
-use crate::ids::{Address, Span};
-use crate::layout::Layouts;
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::SINGLE_ARENA;
+use crate::layout::{Layouts, USUAL_TOP_BYTES};
 use crate::memory::MemoryImage;
 use crate::registers::{Architecture, Registers};
 
@@ -34,7 +34,6 @@ const SECTION_NAMES: [&str; 2] = [".stack", "STACK"];
 /// Enough for a fault handler's frames and AllocateTensors()'s together.
 const BYTES_READ: u64 = 2048;
 const TAIL_BYTES_READ: u64 = 512;
-const ALLOCATORS_BYTES: u64 = 112;
 
 fn label(firmware: &Firmware, names: &[&str]) -> Option<Address> {
     let find = |name: &&str| {
@@ -110,7 +109,7 @@ pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
 pub fn around_allocator(allocator: Address) -> Span {
     Span::between(
         allocator.saturating_sub(TAIL_BYTES_READ),
-        allocator + ALLOCATORS_BYTES,
+        allocator + USUAL_TOP_BYTES,
     )
 }
 
@@ -146,7 +145,7 @@ pub fn callers<'a>(
     span: Span,
 ) -> Vec<(Address, &'a Symbol)> {
     let mut returns: Vec<(Address, &Symbol)> = Vec::new();
-    for (at, value) in words(memory, span) {
+    for (at, value) in memory.words(span) {
         let Some(symbol) =
             caller(firmware, value).filter(|_| may_follow_call(firmware, memory, value))
         else {
@@ -179,7 +178,7 @@ pub fn arena_left_on(
         .iter()
         .filter_map(|class| Some(firmware.symbols.vtable(class)?.span))
         .collect();
-    words(memory, stack).find_map(|(at, value)| {
+    memory.words(stack).find_map(|(at, value)| {
         vtables
             .iter()
             .find(|vtable| vtable.start + 2 * WORD == Address(value))?;

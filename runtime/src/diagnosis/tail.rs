@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Pool;
 use super::minimum::Sizes;
 use super::replay::{Cursors, Replay};
-use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span, TensorId};
+use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span, TensorId, WORD};
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -180,7 +180,7 @@ fn traced(replay: &Replay, target: &TargetState, arena: &Arena) -> Option<Vec<Pi
     let end = if target.allocated {
         arena.tail.end().0
     } else {
-        arena.tail.end().0.next_multiple_of(ARENA_ALIGNMENT)
+        arena.tail.end().aligned_up(ARENA_ALIGNMENT).0
     };
     let mut cursors = Cursors::new(Span::new(Address::NULL, end), None);
     let mut pieces = Vec::new();
@@ -249,7 +249,7 @@ pub fn landmarks(
     {
         list.first().map(|first| {
             sized(
-                Span::new(first.address + sizes.tensor, 4 * list.len() as u64),
+                Span::new(first.address + sizes.tensor, WORD * list.len() as u64),
                 Owner::IoTable,
             )
         });

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, SectionId, UnitOffset, constants};
 use object::{Object, ObjectSection};
 
+use crate::ids::WORD;
 use crate::layout::names::{SPELLINGS, TENSOR};
 use crate::layout::{Field, Layouts, StructLayout, is_complete};
 use crate::text::printable;
@@ -28,7 +29,6 @@ const DEFINING_UNITS: [&str; 7] = [
 ];
 /// Bounds namespaces, base classes and typedef chains, which a damaged file can make circular.
 const MAX_NESTING: usize = 16;
-const POINTER_BYTES: u64 = 4;
 
 /// The debug sections, decompressed.
 pub struct DebugSections<'a>(gimli::DwarfSections<Cow<'a, [u8]>>);
@@ -249,7 +249,7 @@ fn struct_layout(unit: Unit<'_, '_>, offset: UnitOffset, depth: usize) -> Option
 fn type_bytes(unit: Unit<'_, '_>, offset: UnitOffset) -> Option<u64> {
     let entry = underlying_type(unit, offset)?;
     match entry.tag() {
-        constants::DW_TAG_pointer_type | constants::DW_TAG_reference_type => Some(POINTER_BYTES),
+        constants::DW_TAG_pointer_type | constants::DW_TAG_reference_type => Some(WORD),
         _ => number(&entry, constants::DW_AT_byte_size),
     }
 }

@@ -14,7 +14,7 @@ pub use violation::{Damaged, Violation};
 use self::rights::Owned;
 use self::tail::Tail;
 use crate::firmware::Firmware;
-use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span};
+use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span, WORD};
 use crate::memory::{Memory, MemoryError, MemoryImage};
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
@@ -78,7 +78,10 @@ pub fn resource_table(
     else {
         return Ok(None);
     };
-    let (array, count) = (memory.read_pointer(object)?, memory.read_word(object + 4)?);
+    let (array, count) = (
+        memory.read_pointer(object)?,
+        memory.read_word(object + WORD)?,
+    );
     let table = Span::new(array, u64::from(count.min(MOST_ENTRIES)) * ENTRY_BYTES);
     memory.read_span(table).map(|_| Some(table))
 }
@@ -211,7 +214,7 @@ impl Guard {
                     tensor
                         .reshaped
                         .as_ref()
-                        .map(|shape| Span::new(tensor.dims, 4 + 4 * shape.len() as u64)),
+                        .map(|shape| Span::new(tensor.dims, WORD * (1 + shape.len() as u64))),
                 );
             }
         }
@@ -220,15 +223,13 @@ impl Guard {
 
     /// Temporary memory above the head, up to where a field of the allocator has moved.
     fn borrowed(&self, fields: &[Span], before: &MemoryImage, after: &MemoryImage) -> Option<Span> {
-        let words = fields
+        let places = fields
             .iter()
-            .flat_map(|span| (0..span.bytes / 4).map(|word| Span::new(span.start + 4 * word, 4)));
-        let moved = words.filter(|word| before.get(*word) != after.get(*word));
-        let values = moved
-            .filter_map(|word| Some(u32::from_le_bytes(after.get(word)?[..].try_into().ok()?)));
+            .flat_map(|span| (0..span.bytes / WORD).map(|word| span.start + word * WORD));
+        let moved = places.filter(|at| before.word(*at) != after.word(*at));
         let free = self.free_space();
-        let top = values
-            .map(Address::from)
+        let top = moved
+            .filter_map(|at| after.word(at).map(Address))
             .filter(|top| free.contains(top.saturating_sub(1)))
             .max()?;
         Some(Span::between(free.start, top))

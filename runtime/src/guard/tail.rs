@@ -6,15 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Damaged;
-use crate::ids::{Address, Span};
-use crate::memory::MemoryImage;
+use crate::ids::{Address, Span, WORD};
+use crate::memory::{MemoryImage, words_in};
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
 /// From an op's data to its buffers, and from there to theirs.
 const POINTER_DEPTH: usize = 3;
 /// No buffer allocator is larger.
 const ALLOCATOR_BYTES: u64 = 64;
-const VTABLE_POINTER_BYTES: u64 = 4;
 
 pub struct Tail {
     span: Span,
@@ -97,15 +96,10 @@ impl Tail {
     }
 
     pub fn pointers_in(&self, span: Span) -> Vec<Address> {
-        let aligned = Span::between(Address(span.start.0.next_multiple_of(4)), span.end());
+        let aligned = Span::between(span.start.aligned_up(WORD), span.end());
         let bytes = self.memory.get(aligned).unwrap_or_default();
-        let words = bytes
-            .as_chunks::<4>()
-            .0
-            .iter()
-            .map(|word| u32::from_le_bytes(*word));
-        words
-            .map(Address::from)
+        words_in(&bytes)
+            .map(Address)
             .filter(|address| self.span.contains(*address))
             .collect()
     }
@@ -132,7 +126,7 @@ impl Tail {
     /// The fields of the buffer allocators, which change when a kernel borrows temporary memory.
     pub fn allocator_fields(&self, arena: &Arena) -> Vec<Span> {
         let own = Span::new(arena.allocator, ALLOCATOR_BYTES);
-        let mut fields = vec![Span::between(own.start + VTABLE_POINTER_BYTES, own.end())];
+        let mut fields = vec![Span::between(own.start + WORD, own.end())];
         if arena.persistent.is_some() {
             // The non-persistent arena's allocator is the next thing to be made.
             fields.push(Span::between(

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 
-use super::reader::{Reader, WORD, words_in};
+use super::allocator::{LARGEST_TOP_BYTES, RECORDING_COUNTERS_BYTES};
+use super::reader::Reader;
 use super::roots;
 use super::search::Haystack;
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::{ALLOCATOR, INTERPRETER, SINGLE_ARENA};
 use crate::layout::{Candidate, Layouts, candidates};
-use crate::memory::{CachedMemory, MemoryImage};
+use crate::memory::{CachedMemory, MemoryImage, words_in};
 
-/// From an arena's end down to its `MicroAllocator`, with the linear planner between them.
-const ALLOCATORS_BYTES: u64 = 4608;
 const LARGEST_ARENA_BYTES: u32 = 1 << 26;
 
 /// `None` when nothing in the image fixes its address, or two things disagree.
@@ -61,8 +60,6 @@ fn from_arenas(
     haystack: &Haystack,
     candidates: &[Candidate],
 ) -> BTreeSet<u64> {
-    /// The recording allocator's counters follow the plain one's fields.
-    const SUBCLASS_BYTES: [u64; 2] = [0, 4 * WORD];
     let shape_of = |candidate: &Candidate| {
         let layouts = &candidate.layouts;
         layouts.field(ALLOCATOR, "persistent_buffer_allocator_")?;
@@ -73,7 +70,9 @@ fn from_arenas(
     };
     let shapes = candidates.iter().filter_map(shape_of);
     let shapes: BTreeSet<(u64, u64)> = shapes
-        .flat_map(|(offset, bytes)| SUBCLASS_BYTES.map(|extra| (offset, bytes + extra)))
+        .flat_map(|(offset, bytes)| {
+            [0, RECORDING_COUNTERS_BYTES].map(|extra| (offset, bytes + extra))
+        })
         .collect();
     let places = haystack.find(|_, [start, end, head, tail]| {
         start != 0
@@ -89,9 +88,12 @@ fn from_arenas(
         let [_, end, _, tail] = words(Span::new(place, 4 * WORD))[..] else {
             continue;
         };
-        let below = words(Span::between(place.saturating_sub(ALLOCATORS_BYTES), place));
+        let below = words(Span::between(
+            place.saturating_sub(LARGEST_TOP_BYTES),
+            place,
+        ));
         for (offset, bytes) in &shapes {
-            let object = (end & !(WORD - 1)).saturating_sub(*bytes);
+            let object = Address(end).aligned_down(WORD).0.saturating_sub(*bytes);
             // The copy that `Create` left on the stack has allocated nothing but itself. The real
             // one has two base classes a word apart, and the `MicroAllocator` points to both.
             if tail < object && below.windows(2).any(|pair| pair == [object, object + WORD]) {

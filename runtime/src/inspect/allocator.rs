@@ -1,21 +1,23 @@
 //! The `MicroAllocator`, the buffer allocators behind it, and its planner.
 
-use super::reader::{Reader, Record, WORD, words_in};
-use crate::ids::{Address, Span};
+use super::reader::{Reader, Record};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::{
     ALLOCATOR, GREEDY_PLANNER, LINEAR_PLANNER, NON_PERSISTENT_ARENA, PERSISTENT_ARENA, SINGLE_ARENA,
 };
+use crate::layout::{LINEAR_PLANNER_SLOTS, USUAL_TOP_BYTES};
+use crate::memory::words_in;
 use crate::plan::Planner;
 use crate::snapshot::Arena;
 
 const MAX_ARENA_BYTES: u64 = 1 << 30;
 /// The linear planner's table alone has this size, and nothing else up there comes near it.
-const LINEAR_PLANNER_BYTES: u64 = 4096;
-/// From a `MicroAllocator` to the end of its arena: the planner and the buffer allocators.
-const USUAL_TOP_BYTES: u64 = 112;
-const LARGEST_TOP_BYTES: u64 = LINEAR_PLANNER_BYTES + 512;
+const LINEAR_PLANNER_BYTES: u64 = LINEAR_PLANNER_SLOTS * WORD;
+/// From a `MicroAllocator` to the end of its arena, with the linear planner between them.
+pub const LARGEST_TOP_BYTES: u64 = LINEAR_PLANNER_BYTES + 512;
 /// What the recording buffer allocator adds to the plain one.
-const RECORDING_COUNTERS_BYTES: u64 = 4 * WORD;
+pub const RECORDING_COUNTERS_BYTES: u64 = 4 * WORD;
+const ALLOCATING_FIELDS: [&str; 2] = ["model_is_allocating_", "active_"];
 const HEAD_FIELDS: [&str; 2] = ["non_persistent_buffer_allocator_", "memory_allocator_"];
 const TAIL_FIELDS: [&str; 2] = ["persistent_buffer_allocator_", "memory_allocator_"];
 
@@ -28,7 +30,7 @@ pub struct Allocator<'l> {
 
 impl Allocator<'_> {
     pub fn is_allocating(&self) -> bool {
-        let flag = self.record.first_of(&["model_is_allocating_", "active_"]);
+        let flag = self.record.first_of(&ALLOCATING_FIELDS);
         flag.and_then(|flag| self.record.number(flag)) == Some(1)
     }
 
@@ -44,7 +46,7 @@ pub fn read<'l>(reader: &mut Reader<'l, '_, '_>, address: Address) -> Option<All
     let record = reader.record(ALLOCATOR, address)?;
     reader.check_vtable(&record, "the MicroAllocator");
     let arena = arena_of(reader, &record);
-    if let Some(flag) = record.first_of(&["model_is_allocating_", "active_"]) {
+    if let Some(flag) = record.first_of(&ALLOCATING_FIELDS) {
         let is_flag = record.number(flag).is_some_and(|value| value <= 1);
         reader.check(is_flag, &record, flag, || {
             format!("the MicroAllocator's {flag}")
@@ -85,7 +87,7 @@ pub fn owner_of<'l>(reader: &mut Reader<'l, '_, '_>, arena: &Arena) -> Option<Al
         .offset;
     for reach in [USUAL_TOP_BYTES * 2, LARGEST_TOP_BYTES] {
         let start = arena.allocator.saturating_sub(reach).max(arena.tail.start);
-        let below = Span::between(Address(start.0.next_multiple_of(WORD)), arena.allocator);
+        let below = Span::between(start.aligned_up(WORD), arena.allocator);
         let words: Vec<u64> = words_in(&reader.optional(|reader| reader.bytes(below))?).collect();
         // A recording allocator points to its buffer allocator a second time.
         for position in (0..words.len())
@@ -113,9 +115,8 @@ fn arena_of(reader: &mut Reader<'_, '_, '_>, allocator: &Record<'_>) -> Option<A
     let is_single = tail_side == head_side || tail_side == head_side + WORD;
     // Only the application's own buffer allocator lies far away, and never off a word boundary.
     let is_near = |side: Address| Span::new(allocator.address, LARGEST_TOP_BYTES).contains(side);
-    let followable = head_side.0.is_multiple_of(WORD)
-        && !head_side.is_null()
-        && (is_single || (is_near(head_side) && is_near(tail_side)));
+    let followable =
+        head_side.may_hold_struct() && (is_single || (is_near(head_side) && is_near(tail_side)));
     let missing_before = reader.missing.len();
     let arena = match (followable, is_single) {
         (true, true) => single_arena(reader, head_side),
@@ -250,10 +251,12 @@ fn planner_of(
     arena: &Arena,
 ) -> Option<Planner> {
     let address = allocator.pointer("memory_planner_");
-    let plausible = !address.is_null() && address.0.is_multiple_of(WORD);
-    if !reader.check(plausible, allocator, "memory_planner_", || {
-        "the MicroAllocator's pointer to its planner".to_owned()
-    }) {
+    if !reader.check(
+        address.may_hold_struct(),
+        allocator,
+        "memory_planner_",
+        || "the MicroAllocator's pointer to its planner".to_owned(),
+    ) {
         return Some(Planner::Greedy);
     }
     if Span::between(allocator.address, arena.allocator).contains(address) {

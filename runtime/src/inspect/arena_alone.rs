@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::allocator;
 use super::decode::{Decoded, Decoder};
-use super::reader::{Reader, WORD, number_in, words_in};
+use super::reader::Reader;
 use super::roots::{Pointer, Roots};
 use super::search::FoundArena;
 use super::tables::tensor_struct;
-use crate::ids::{ARENA_ALIGNMENT, Address, Span};
+use crate::ids::{ARENA_ALIGNMENT, Address, Span, WORD};
 use crate::layout::names::{SCRATCH_HANDLE, SUBGRAPH_TABLES, TENSOR};
+use crate::memory::words_in;
 use crate::model::Model;
 use crate::snapshot::{Arena, FoundBy, Phase};
 
@@ -63,10 +64,7 @@ fn roots_of(reader: &mut Reader<'_, '_, '_>, owner: Address, model: &Model) -> O
         .arena
         .as_ref()
         .filter(|_| reader.damage.is_empty())?;
-    let span = Span::between(
-        Address(arena.tail.start.0.next_multiple_of(WORD)),
-        arena.tail.end(),
-    );
+    let span = Span::between(arena.tail.start.aligned_up(WORD), arena.tail.end());
     let tail = Tail {
         start: span.start,
         words: words_in(&reader.bytes(span)?).collect(),
@@ -74,7 +72,7 @@ fn roots_of(reader: &mut Reader<'_, '_, '_>, owner: Address, model: &Model) -> O
     let (table, model_start) = tensor_table(reader, &tail, model)?;
     let mut roots = Roots {
         object: Span::new(table, 0),
-        model_root: model_start + number_in(model.bytes.get(..WORD as usize)?),
+        model_root: model_start + model.root_position()?,
         allocator: owner,
         ..Roots::default()
     };

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Clues;
-use super::reader::words_in;
 use crate::ids::{Address, OpId, Span};
-use crate::memory::CachedMemory;
+use crate::memory::{CachedMemory, words_in};
 use crate::registers::Registers;
 use crate::snapshot::TargetState;
 

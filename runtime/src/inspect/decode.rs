@@ -2,13 +2,13 @@
 
 use super::allocator::{self, Allocator};
 use super::models::{Lookup, Models, PlacedModel};
-use super::reader::{Reader, WORD};
+use super::reader::Reader;
 use super::roots::Roots;
 use super::scratch::{self, ScratchEvidence};
 use super::tables::Tables;
 use crate::firmware::Symbols;
 use crate::generation::Generation;
-use crate::ids::{ARENA_ALIGNMENT, Address, Span};
+use crate::ids::{ARENA_ALIGNMENT, Address, Span, WORD};
 use crate::layout::Candidate;
 use crate::layout::names::SUBGRAPH_TABLES;
 use crate::memory::CachedMemory;

@@ -5,15 +5,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::reader::{WORD, number_in};
 use super::roots::Roots;
-use crate::ids::{Address, Span};
-use crate::memory::CachedMemory;
+use crate::ids::{Address, Span, WORD};
+use crate::memory::{CachedMemory, number_in};
 use crate::model::{Model, ModelError, Tensor};
 
-const IDENTIFIER: &[u8] = b"TFL3";
-/// The root offset and the identifier.
-const HEADER_BYTES: u64 = 8;
 /// How far before its root table a flatbuffer may begin: the usual, and the most that we look.
 const ROOT_DISTANCES: [u64; 3] = [32, 256, 16 * 1024];
 const SAMPLE_BYTES: u64 = 64;
@@ -29,10 +25,7 @@ pub struct PlacedModel {
 impl PlacedModel {
     /// `model`, were its root table at `root`.
     fn with_root_at(model: &Arc<Model>, root: Address) -> Option<Self> {
-        let start = Address(
-            root.0
-                .checked_sub(number_in(model.bytes.get(..WORD as usize)?))?,
-        );
+        let start = Address(root.0.checked_sub(model.root_position()?)?);
         Some(Self {
             model: model.clone(),
             start,
@@ -186,23 +179,22 @@ fn already_held(memory: &CachedMemory<'_>, start: Address) -> Option<PlacedModel
 pub fn start_of(memory: &mut CachedMemory<'_>, root: Address) -> Option<Address> {
     let mut unidentified = None;
     let mut reach = ROOT_DISTANCES.into_iter().peekable();
-    for distance in (HEADER_BYTES..=ROOT_DISTANCES[2].min(root.0)).step_by(WORD as usize) {
+    for distance in (Model::HEADER_BYTES..=ROOT_DISTANCES[2].min(root.0)).step_by(WORD as usize) {
         if let Some(ahead) = reach.next_if(|_| {
             memory
                 .held()
-                .get(Span::new(Address(root.0 - distance), HEADER_BYTES))
+                .get(Span::new(Address(root.0 - distance), Model::HEADER_BYTES))
                 .is_none()
         }) {
             // Only saves requests: the model may begin where readable memory does.
             let _ = memory.fetch(Span::between(root.saturating_sub(ahead), root));
         }
         let start = Address(root.0 - distance);
-        let Ok(header) = memory.fetch(Span::new(start, HEADER_BYTES)) else {
+        let Ok(header) = memory.fetch(Span::new(start, Model::HEADER_BYTES)) else {
             break;
         };
-        let (offset, identifier) = header.split_at(WORD as usize);
-        if number_in(offset) == distance {
-            if identifier == IDENTIFIER {
+        if number_in(&header[..WORD as usize]) == distance {
+            if Model::has_identifier(&header) {
                 return Some(start);
             }
             unidentified = unidentified.or(Some(start).filter(|_| distance <= ROOT_DISTANCES[1]));

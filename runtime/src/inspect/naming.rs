@@ -1,10 +1,9 @@
 //! What the ELF's symbols add to a decoded interpreter.
 
-use super::reader::WORD;
 use super::regions::INTERPRETER_BYTES;
 use super::search::Haystack;
 use crate::firmware::{Firmware, SymbolKind};
-use crate::ids::{ARENA_ALIGNMENT, Address};
+use crate::ids::{ARENA_ALIGNMENT, Address, WORD};
 use crate::snapshot::Arena;
 
 /// The variable that is the interpreter at `address`, or as `*name` one that points to it.

@@ -3,29 +3,15 @@
 use bytes::Bytes;
 
 use crate::firmware::Symbols;
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::{Layouts, StructLayout};
-use crate::memory::CachedMemory;
+use crate::memory::{CachedMemory, number_in};
 use crate::snapshot::Damage;
 
-pub const WORD: u64 = 4;
 /// No struct that we read whole comes near this, so a larger one is damaged DWARF.
 const MAX_STRUCT_BYTES: u64 = 8192;
 /// A table of the largest model that we accept stays far below this.
 const MAX_TABLE_BYTES: u64 = 1 << 27;
-
-/// The little-endian number in up to 8 bytes.
-pub fn number_in(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .take(8)
-        .rev()
-        .fold(0, |number, byte| number << 8 | u64::from(*byte))
-}
-
-pub fn words_in(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.chunks_exact(WORD as usize).map(number_in)
-}
 
 /// One struct's bytes. A field that this generation lacks reads as `None`, or as null.
 #[derive(Clone)]
@@ -230,11 +216,10 @@ impl<'r, 'm, 't> Reader<'r, 'm, 't> {
         let name = self
             .vtables
             .and_then(|symbols| symbols.vtable_at(Address(pointer)));
-        let plausible = pointer != 0 && pointer.is_multiple_of(WORD);
         let passed = if self.vtables.is_some() {
             name.is_some()
         } else {
-            plausible
+            Address(pointer).may_hold_struct()
         };
         self.check_word(passed, record.address, pointer, || {
             format!("the vtable pointer of {whose}")

@@ -2,12 +2,11 @@
 //! places come first; and only memory that the ELF, the chip or the user names is ever searched.
 
 use super::Clues;
-use super::reader::{WORD, number_in};
 use crate::firmware::{Firmware, Symbol, SymbolKind};
-use crate::ids::{Address, Span};
-use crate::layout::Candidate;
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::INTERPRETER;
-use crate::memory::CachedMemory;
+use crate::layout::{Candidate, SMALLEST_ARENA};
+use crate::memory::{CachedMemory, number_in};
 
 /// More than any interpreter takes.
 pub const INTERPRETER_BYTES: u64 = 256;
@@ -15,7 +14,6 @@ pub const INTERPRETER_BYTES: u64 = 256;
 const WRAPPER_BYTES: u64 = 8;
 const MAX_NAMED_PLACES: usize = 12;
 const MAX_ARRAYS_TRIED: usize = 4;
-pub const SMALLEST_ARENA: u64 = 512;
 /// The allocators at the end of an arena.
 const ARENA_TOP_BYTES: u64 = 128;
 /// How much of each end of RAM is searched before the middle: heaps start low, and stacks high.

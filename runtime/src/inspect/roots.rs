@@ -1,7 +1,7 @@
 //! The `MicroInterpreter` object: whether some bytes are one, and where its pointers lead.
 
-use super::reader::{Reader, Record, WORD};
-use crate::ids::{Address, OpId, Span};
+use super::reader::{Reader, Record};
+use crate::ids::{Address, OpId, Span, WORD};
 use crate::layout::names::{ALLOCATOR, CONTEXT, GRAPH, INTERPRETER, MICRO_CONTEXT};
 use crate::snapshot::Phase;
 
@@ -98,8 +98,8 @@ pub fn unconstructed(reader: &mut Reader<'_, '_, '_>, address: Address) -> Optio
 }
 
 fn first_members(object: &Record<'_>) -> Option<Roots> {
-    let resolver = object.pointer("op_resolver_").non_null()?;
-    resolver.0.is_multiple_of(WORD).then_some(Roots {
+    let resolver = object.pointer("op_resolver_");
+    resolver.may_hold_struct().then_some(Roots {
         object: object.span(),
         model_root: object.pointer("model_").non_null()?,
         resolver,

@@ -1,17 +1,16 @@
 //! What the target still holds of its kernels' scratch requests.
 
 use super::allocator::Allocator;
-use super::reader::{Reader, Record, WORD};
+use super::reader::{Reader, Record};
 use super::roots::Pointer;
 use super::tables::Tables;
-use crate::ids::{Address, OpId, Span};
+use crate::ids::{Address, OpId, Span, WORD};
+use crate::layout::MAX_REQUESTS_PER_OP;
 use crate::layout::names::{ALLOCATION_INFO, SCRATCH_HANDLE, SCRATCH_REQUEST};
 use crate::model::Model;
 use crate::plan::ScratchRequest;
 use crate::snapshot::Arena;
 
-/// The runtime's own limit, for which it keeps room above the requests made so far.
-const MAX_REQUESTS_PER_OP: usize = 12;
 /// The node index of a request whose op is still in Prepare.
 const UNASSIGNED: u64 = u32::MAX as u64;
 
@@ -94,7 +93,7 @@ pub fn read(
 }
 
 fn requests_start(arena: &Arena) -> Address {
-    Address(arena.span.start.0.next_multiple_of(WORD))
+    arena.span.start.aligned_up(WORD)
 }
 
 fn request_count(
@@ -106,7 +105,7 @@ fn request_count(
         .record
         .first_of(&["scratch_buffer_request_count_", "scratch_buffer_count_"])?;
     let count = allocator.record.number(field)? as usize;
-    let possible = count <= model.ops().count() * MAX_REQUESTS_PER_OP;
+    let possible = count <= model.op_count() * MAX_REQUESTS_PER_OP;
     reader
         .check(possible, &allocator.record, field, || {
             "the number of scratch requests".to_owned()
@@ -124,7 +123,7 @@ fn earlier_models_count(
     if pointer.to.is_null() {
         return Some(0);
     }
-    let most = tables.placed.model.ops().count() * MAX_REQUESTS_PER_OP;
+    let most = tables.placed.model.op_count() * MAX_REQUESTS_PER_OP;
     let span = reader
         .table_span(SCRATCH_HANDLE, pointer.to, most)?
         .intersection(tables.tail)?;
@@ -184,7 +183,7 @@ fn planned_sizes(
         handles.len() + MAX_REQUESTS_PER_OP,
     )?;
     let first_entry = requests.end() + model.subgraphs.len() as u64 * WORD;
-    let tensors = reader.table_span(ALLOCATION_INFO, first_entry, model.tensors().count())?;
+    let tensors = reader.table_span(ALLOCATION_INFO, first_entry, model.tensor_count())?;
     let wanted = reader.table_span(ALLOCATION_INFO, tensors.end(), handles.len())?;
     if handles.is_empty() || !arena.span.encloses(wanted) {
         return None;

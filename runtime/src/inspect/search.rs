@@ -4,10 +4,11 @@ use bytes::Bytes;
 
 use super::allocator;
 use super::decode::{Decoded, Decoder};
-use super::reader::{Reader, WORD, words_in};
+use super::reader::Reader;
 use super::roots::{self, Roots};
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::{INTERPRETER, PERSISTENT_ARENA, SINGLE_ARENA};
+use crate::memory::words_in;
 use crate::snapshot::Arena;
 
 /// No firmware has this many; more places that look like one are noise, and are not all tried.
@@ -25,7 +26,7 @@ pub struct Haystack(Vec<(Address, Bytes)>);
 impl Haystack {
     pub fn new(pieces: impl IntoIterator<Item = (Address, Bytes)>) -> Self {
         let aligned = pieces.into_iter().map(|(start, bytes)| {
-            let skipped = (start.0.next_multiple_of(WORD) - start.0).min(bytes.len() as u64);
+            let skipped = (start.aligned_up(WORD).0 - start.0).min(bytes.len() as u64);
             (start + skipped, bytes.slice(skipped as usize..))
         });
         Self(aligned.collect())
@@ -268,8 +269,7 @@ fn has_resolver(reader: &mut Reader<'_, '_, '_>, roots: &Roots) -> bool {
             .vtable_at(Address(vtable))
             .is_some_and(|name| name.contains("Resolver")),
         None => {
-            vtable != 0
-                && vtable.is_multiple_of(WORD)
+            Address(vtable).may_hold_struct()
                 && invoke != 0
                 && !roots.object.contains(roots.resolver)
         }

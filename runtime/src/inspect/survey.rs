@@ -1,13 +1,13 @@
 //! The search as a whole: widening it pass by pass until every interpreter is accounted for.
 
 use super::decode::{Decoded, Decoder};
-use super::reader::WORD;
 use super::regions::{self, INTERPRETER_BYTES, Pass};
 use super::search::{FoundArena, Haystack};
 use super::{Clues, InspectError, NotFound, leftovers, naming};
 use crate::firmware::Symbol;
-use crate::ids::{Address, Span};
-use crate::memory::CachedMemory;
+use crate::ids::{Address, Span, WORD};
+use crate::layout::SMALLEST_ARENA;
+use crate::memory::{CachedMemory, number_in};
 use crate::snapshot::{Arena, FoundBy};
 
 /// `MicroResourceVariables` is made right after the allocators of its own arena, below its array.
@@ -203,7 +203,7 @@ impl Survey {
         let mut arrays = spans.iter().filter_map(|span| symbols.at(span.start));
         let has_room = |array: &&Symbol| {
             let gaps = Span::without([array.span], spans.iter().copied());
-            gaps.iter().any(|gap| gap.bytes >= regions::SMALLEST_ARENA)
+            gaps.iter().any(|gap| gap.bytes >= SMALLEST_ARENA)
         };
         arrays.find(has_room).map(Symbol::name)
     }
@@ -275,13 +275,8 @@ fn given_interpreter(
     };
     others.retain(|found| found.target.object.start == address);
     others.pop().or_else(|| {
-        let pointer =
-            super::reader::number_in(&decoder.memory.fetch(Span::new(address, WORD)).ok()?);
-        decoder.interpreter_at(
-            Address(pointer)
-                .non_null()
-                .filter(|pointer| pointer.0.is_multiple_of(WORD))?,
-        )
+        let pointer = number_in(&decoder.memory.fetch(Span::new(address, WORD)).ok()?);
+        decoder.interpreter_at(Some(Address(pointer)).filter(|pointer| pointer.may_hold_struct())?)
     })
 }
 

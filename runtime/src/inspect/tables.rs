@@ -1,11 +1,12 @@
 //! The tensor and node tables in the tail, checked entry by entry against the model.
 
 use super::models::PlacedModel;
-use super::reader::{Reader, Record, WORD, number_in, words_in};
+use super::reader::{Reader, Record};
 use super::roots::{Pointer, Roots};
 use crate::generation::Generation;
-use crate::ids::{Address, OpId, Span, TensorId};
+use crate::ids::{Address, OpId, Span, TensorId, WORD};
 use crate::layout::names::{EVAL_TENSOR, NODE, NODE_ENTRY, REGISTRATION, SUBGRAPH_TABLES, TENSOR};
+use crate::memory::{number_in, words_in};
 use crate::model::{Op, Tensor};
 use crate::snapshot::{IoTensor, Node, Registration, SubgraphTables, TargetTensor};
 
@@ -161,8 +162,7 @@ impl Tables<'_> {
         for (index, (entry, op)) in entries.iter().zip(ops).enumerate() {
             let node = entry.inner(reader.layouts, "node", NODE)?;
             let registration_address = entry.pointer("registration");
-            let has_registration =
-                !registration_address.is_null() && registration_address.0.is_multiple_of(WORD);
+            let has_registration = registration_address.may_hold_struct();
             let belongs = self.belongs_to(&node, op);
             // The table is filled in order, over whatever the arena held before.
             let is_filled = belongs && has_registration;

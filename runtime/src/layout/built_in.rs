@@ -6,7 +6,8 @@
 use std::sync::{Arc, LazyLock};
 
 use super::names::*;
-use super::{Field, Layouts, StructLayout};
+use super::{Field, LINEAR_PLANNER_SLOTS, Layouts, StructLayout};
+use crate::ids::WORD;
 
 /// The first day of each layout, newest first.
 const CHANGES: [u32; 25] = [
@@ -14,8 +15,6 @@ const CHANGES: [u32; 25] = [
     20220707, 20220426, 20220405, 20220302, 20220123, 20220108, 20211110, 20210909, 20210811,
     20210724, 20210513, 20210409, 20201201, 20200701, 20200601, 20200401,
 ];
-const WORD: u64 = 4;
-const LINEAR_PLANNER_SLOTS: u64 = 1024;
 
 /// What a build's layouts depend on.
 #[derive(Clone, Copy)]

@@ -10,6 +10,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The most buffers that the linear planner takes.
+pub const LINEAR_PLANNER_SLOTS: u64 = 1024;
+/// The runtime's limit of scratch requests, for which it keeps room above those made so far.
+pub const MAX_REQUESTS_PER_OP: usize = 12;
+/// From a `MicroAllocator` to the end of its arena: the greedy planner and the buffer allocators.
+pub const USUAL_TOP_BYTES: u64 = 112;
+/// Anything smaller with an arena's name is a pointer to one, or its size.
+pub const SMALLEST_ARENA: u64 = 512;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     pub offset: u64,

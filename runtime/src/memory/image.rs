@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{Memory, MemoryError};
-use crate::ids::{Address, Span};
+use super::{Memory, MemoryError, number_in};
+use crate::ids::{Address, Span, WORD};
 
 /// Segments that never overlap. Clones share their bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,6 +79,18 @@ impl MemoryImage {
         let mut joined = first.to_vec();
         parts.for_each(|bytes| joined.extend_from_slice(&bytes));
         Some(joined.into())
+    }
+
+    pub fn word(&self, address: Address) -> Option<u64> {
+        self.get(Span::new(address, WORD)).as_deref().map(number_in)
+    }
+
+    /// The aligned words of `span` that are held, with their addresses.
+    pub fn words(&self, span: Span) -> impl Iterator<Item = (Address, u64)> {
+        let addresses = (span.start.aligned_up(WORD).0..span.end().0).step_by(WORD as usize);
+        addresses
+            .map(Address)
+            .filter_map(|address| Some((address, self.word(address)?)))
     }
 
     /// The parts of `span` that are held, in order.

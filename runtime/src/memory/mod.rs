@@ -6,7 +6,7 @@ mod image;
 pub use cache::CachedMemory;
 pub use image::MemoryImage;
 
-use crate::ids::{Address, Span};
+use crate::ids::{Address, Span, WORD};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MemoryError {
@@ -40,6 +40,19 @@ pub trait Memory {
     fn read_pointer(&mut self, address: Address) -> Result<Address, MemoryError> {
         self.read_word(address).map(Address::from)
     }
+}
+
+/// The little-endian number in up to 8 bytes.
+pub fn number_in(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .take(8)
+        .rev()
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+pub fn words_in(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.chunks_exact(WORD as usize).map(number_in)
 }
 
 /// Turns an unreadable range into `None`, and keeps a lost link an error.

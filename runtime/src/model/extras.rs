@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::flat::Reader;
 use super::{Model, ModelError, Op};
 use crate::ids::TensorId;
+use crate::memory::number_in;
 
 /// FlexBuffers' types.
 const INT: u8 = 1;
@@ -43,8 +44,7 @@ fn lookup_tables(bytes: &[u8]) -> Result<Vec<Vec<i32>>, ModelError> {
 fn map_integer(bytes: &[u8], key: &str) -> Option<i32> {
     let number = |position: usize, width: usize| {
         let field = bytes.get(position..)?.get(..width).filter(|_| width <= 8)?;
-        let value = field.iter().rfold(0, |n, &byte| n << 8 | u64::from(byte));
-        usize::try_from(value).ok()
+        usize::try_from(number_in(field)).ok()
     };
     let follow = |position: usize, width| position.checked_sub(number(position, width)?);
 

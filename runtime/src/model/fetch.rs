@@ -7,7 +7,6 @@ use super::{Model, ModelError};
 use crate::ids::{Address, Span};
 use crate::memory::{Memory, MemoryError, if_readable};
 
-const HEADER_BYTES: u64 = 8;
 const READ_AHEAD_BYTES: u64 = 4096;
 /// Reading ahead by a share of what is held bounds the number of rounds.
 const READ_AHEAD_SHARE: u64 = 16;
@@ -18,7 +17,7 @@ impl Model {
     /// Reads the model at `address`, fetching as far as the parser asks and a little further.
     pub fn read(memory: &mut dyn Memory, address: Address) -> Result<Self, ModelError> {
         let mut held = Bytes::new();
-        let mut needed = HEADER_BYTES;
+        let mut needed = Self::HEADER_BYTES;
         loop {
             if needed > MAX_TARGET_MODEL_BYTES as u64 {
                 let what = "bytes on the target";

@@ -23,7 +23,7 @@ pub use options::{Options, Window};
 pub use rewrite::RewriteError;
 
 use crate::ids::{Address, OpId, TensorId};
-use crate::memory::MemoryImage;
+use crate::memory::{MemoryImage, number_in};
 
 /// Every index in here has been checked, and every name is printable.
 #[derive(Clone, Debug, Default)]
@@ -124,6 +124,9 @@ impl Op {
 }
 
 impl Model {
+    /// The root offset and the identifier.
+    pub const HEADER_BYTES: u64 = 8;
+
     /// Whether `bytes` begin as a model does.
     pub fn has_identifier(bytes: &[u8]) -> bool {
         bytes.get(4..8) == Some(schema::IDENTIFIER)
@@ -139,6 +142,11 @@ impl Model {
         let (mut model, extent) = parse::parse(&bytes)?;
         model.bytes.truncate(extent.next_multiple_of(flat::WORD));
         Ok(model)
+    }
+
+    /// Where in the flatbuffer its root table lies.
+    pub fn root_position(&self) -> Option<u64> {
+        self.bytes.get(..flat::WORD).map(number_in)
     }
 
     /// Where in the flatbuffer the vector of subgraphs lies, and the first subgraph's table.

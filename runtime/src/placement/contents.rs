@@ -4,6 +4,7 @@ use super::Bank;
 use crate::diagnosis::main_stack;
 use crate::firmware::{Firmware, SymbolKind};
 use crate::ids::Span;
+use crate::layout::SMALLEST_ARENA;
 
 /// Where two claim the same bytes, as an arena and the heap that it came from, the earlier counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,8 +154,10 @@ pub fn named_arena(firmware: &Firmware) -> Option<Span> {
                 .section_at(symbol.span.start)
                 .is_some_and(|s| s.writable)
         };
-        // Anything smaller is a pointer to the arena or its size.
-        symbol.kind == SymbolKind::Object && symbol.span.bytes >= 512 && is_named() && is_variable()
+        symbol.kind == SymbolKind::Object
+            && symbol.span.bytes >= SMALLEST_ARENA
+            && is_named()
+            && is_variable()
     });
     named
         .map(|symbol| symbol.span)

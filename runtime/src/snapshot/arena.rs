@@ -1,6 +1,6 @@
 //! An arena as its allocator describes it.
 
-use crate::ids::{Address, Span, align_up};
+use crate::ids::{ARENA_ALIGNMENT, Address, Span};
 
 /// Where a tensor's bytes lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +55,7 @@ impl Arena {
     /// The head as the planner counts it. A recording allocator keeps a misaligned base as it is and
     /// puts the tensors there, yet reserves their bytes from the next multiple of 16.
     pub fn planned_head_bytes(&self) -> u64 {
-        Span::between(Address(align_up(self.head.start.0)), self.head.end()).bytes
+        Span::between(self.head.start.aligned_up(ARENA_ALIGNMENT), self.head.end()).bytes
     }
 
     /// Both arenas when split. Without the base padding.

@@ -1,5 +1,6 @@
 //! One element, from its bits.
 
+use crate::memory::number_in;
 use crate::model::ElementType;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,11 +72,7 @@ impl Format {
     pub fn read(self, bytes: &[u8], index: usize) -> Number {
         let bits = self.bits() as usize;
         let stored = &bytes[index * bits / 8..][..bits.div_ceil(8)];
-        let word = stored
-            .iter()
-            .rev()
-            .fold(0, |word, byte| word << 8 | u64::from(*byte));
-        let word = word >> (index * bits % 8) & u64::MAX >> (64 - bits);
+        let word = number_in(stored) >> (index * bits % 8) & u64::MAX >> (64 - bits);
         match self {
             Self::Signed(_) => {
                 Number::Integer(((word << (64 - bits)) as i64 >> (64 - bits)).into())

@@ -2,10 +2,11 @@
 
 use crate::diagnosis::log::quotes;
 use crate::diagnosis::{
-    ABSURD_BYTES, Assessment, Case, Cause, Code, Failure, Finding, LINEAR_PLANNER_SLOTS, Minimum,
-    Patient, Pool, Refusal, Stage, Usage, place_label,
+    ABSURD_BYTES, Assessment, Case, Cause, Code, Failure, Finding, Minimum, Patient, Pool, Refusal,
+    Stage, Usage, place_label,
 };
 use crate::ids::align_up;
+use crate::layout::LINEAR_PLANNER_SLOTS;
 use crate::model::Model;
 use crate::plan::Planner;
 use crate::snapshot::Arena;

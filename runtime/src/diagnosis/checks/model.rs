@@ -1,10 +1,9 @@
 //! A model that is no model, lies badly, or asks for a size that cannot be meant.
 
 use crate::diagnosis::crash::Crash;
-use crate::diagnosis::peek::WORD;
 use crate::diagnosis::replay::Replay;
 use crate::diagnosis::{ABSURD_BYTES, Assessment, Code, Finding, Severity, op_label};
-use crate::ids::{BufferId, OpId, TensorId};
+use crate::ids::{BufferId, OpId, TensorId, WORD};
 use crate::model::{Model, Tensor};
 use crate::snapshot::{Certainty, Interpreter, Snapshot, TargetState};
 use crate::text::grouped;

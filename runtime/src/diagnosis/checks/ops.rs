@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::diagnosis::log::quotes;
-use crate::diagnosis::peek::{WORD, word};
 use crate::diagnosis::replay::Outcome;
 use crate::diagnosis::resolver::{Resolver, add_call};
 use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
-use crate::ids::{OpId, TensorId};
+use crate::ids::{OpId, TensorId, WORD};
 use crate::model::{ElementType, Model, Op};
 use crate::snapshot::Phase;
 use crate::text::{counted, printable};
@@ -174,7 +173,7 @@ fn variable_table(case: &Case<'_>, patient: &Patient<'_>) -> String {
     let Some(table) = patient.target.resource_variables else {
         return "The interpreter's resource_variables argument is null.".to_owned();
     };
-    match word(case.memory, table + WORD) {
+    match case.memory.word(table + WORD) {
         Some(capacity) => {
             format!("The MicroResourceVariables at {table} has room for only {capacity}.")
         }

@@ -12,6 +12,7 @@ pub use message::{Figure, Message};
 use self::words::{Words, without_colour};
 use super::{Pool, Refusal, Stage};
 use crate::ids::OpId;
+use crate::layout::LINEAR_PLANNER_SLOTS;
 use crate::model::Model;
 use crate::text::printable;
 
@@ -54,7 +55,7 @@ impl Entry {
     fn is_shortage(&self) -> bool {
         match self.message {
             Message::Refused { .. } | Message::RanOut(_) => true,
-            Message::TooManyBuffers(limit) => limit != Some(super::LINEAR_PLANNER_SLOTS),
+            Message::TooManyBuffers(limit) => limit != Some(LINEAR_PLANNER_SLOTS),
             _ => false,
         }
     }

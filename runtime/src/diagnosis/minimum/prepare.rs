@@ -1,8 +1,7 @@
 //! What upstream's kernels take during Prepare, as far as the model tells.
 
 use super::Sizes;
-use crate::diagnosis::peek::WORD;
-use crate::ids::{OpId, TensorId, align_up};
+use crate::ids::{OpId, TensorId, WORD, align_up};
 use crate::model::{ElementType, Model, Op, Tensor};
 
 const CONVOLUTIONS: [&str; 3] = ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"];

@@ -1,7 +1,7 @@
 //! The sizes of what the runtime itself puts into the arena, on a 32-bit target.
 
-use crate::diagnosis::peek::WORD;
-use crate::ids::align_up;
+use crate::ids::{WORD, align_up};
+use crate::layout::MAX_REQUESTS_PER_OP;
 use crate::layout::names::{
     ALLOCATION_INFO, EVAL_TENSOR, NODE_ENTRY, SCRATCH_HANDLE, SCRATCH_REQUEST, SUBGRAPH_TABLES,
     TENSOR,
@@ -9,8 +9,6 @@ use crate::layout::names::{
 use crate::model::{Model, Tensor};
 use crate::snapshot::Interpreter;
 
-/// The table of scratch requests always has room for one more op's worth.
-const REQUESTS_PER_OP: u64 = 12;
 const AFFINE_QUANTIZATION_BYTES: u64 = 12;
 
 pub struct Sizes {
@@ -62,7 +60,7 @@ impl Sizes {
     }
 
     pub fn request_table(&self, requests: u64) -> u64 {
-        self.request * (requests + REQUESTS_PER_OP)
+        self.request * (requests + MAX_REQUESTS_PER_OP as u64)
     }
 
     /// The scratch requests and the lifetime table, above which the planner works.

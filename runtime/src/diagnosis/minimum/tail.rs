@@ -1,8 +1,7 @@
 //! How deep the tail gets, in an arena whose end lies on a multiple of 16.
 
 use super::{Sizes, prepare};
-use crate::diagnosis::peek::WORD;
-use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, TensorId, align_up};
+use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span, TensorId, WORD, align_up};
 use crate::model::Model;
 use crate::snapshot::{Arena, Interpreter, Phase, TargetState};
 
@@ -124,7 +123,7 @@ pub fn after_prepare(
 }
 
 fn depth_of(arena: &Arena, address: Address) -> u64 {
-    (arena.tail.end().0 & !(ARENA_ALIGNMENT - 1)).saturating_sub(address.0)
+    Span::between(address, arena.tail.end().aligned_down(ARENA_ALIGNMENT)).bytes
 }
 
 /// Everything in the tail that a pointer of the runtime leads to, but for kernels' own data.
@@ -153,7 +152,10 @@ fn before_io(
     let known = landmarks(target).chain(target.scratch_handle_table.map(|handles| handles.start));
     let lowest = known.filter(|address| arena.tail.contains(*address)).min();
     let leads_to_table = |address: &Address| {
-        address.0.saturating_sub(WORD * inputs) & !(ARENA_ALIGNMENT - 1) == table.0
+        address
+            .saturating_sub(WORD * inputs)
+            .aligned_down(ARENA_ALIGNMENT)
+            == table
     };
     lowest
         .filter(leads_to_table)
@@ -163,7 +165,7 @@ fn before_io(
 /// Moving the arena's end onto a multiple of 16 changes the padding of the first aligned buffer.
 /// That adds 0 or 16 to the depths, by that buffer's size: what is certain, and whether more may come.
 fn realignment(target: &TargetState, arena: &Arena) -> (u64, bool) {
-    let end = arena.tail.end().0 & !(WORD - 1);
+    let end = arena.tail.end().aligned_down(WORD).0;
     if end.is_multiple_of(ARENA_ALIGNMENT) {
         return (0, false);
     }

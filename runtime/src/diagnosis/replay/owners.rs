@@ -2,10 +2,9 @@
 
 use super::{Cursors, Request};
 use crate::diagnosis::minimum::Sizes;
-use crate::diagnosis::peek::WORD;
 use crate::diagnosis::tail::{Owner, landmarks};
 use crate::diagnosis::{Pool, Stage};
-use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, Span, align_up};
+use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, Span, WORD, align_up};
 use crate::plan::Planner;
 use crate::snapshot::Interpreter;
 
