@@ -191,6 +191,16 @@ pub struct OpId {
     pub index: usize,
 }
 
+impl OpId {
+    /// The tensor that one of this op's inputs or outputs names.
+    pub fn tensor(self, index: usize) -> TensorId {
+        TensorId {
+            subgraph: self.subgraph,
+            index,
+        }
+    }
+}
+
 impl fmt::Display for OpId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&qualified(self.subgraph, self.index))
@@ -210,6 +220,12 @@ fn qualified(subgraph: usize, index: usize) -> String {
 pub enum BufferId {
     Tensor(TensorId),
     Scratch(usize),
+}
+
+impl BufferId {
+    pub fn is_tensor(self) -> bool {
+        matches!(self, Self::Tensor(_))
+    }
 }
 
 impl fmt::Display for BufferId {

@@ -270,12 +270,8 @@ fn was_short(
     op: Option<OpId>,
 ) -> bool {
     let (sizes, model) = (Sizes::of(interpreter), &interpreter.model);
-    let (front_end, tail_floor) = match arena.persistent {
-        Some(persistent) => (arena.span.end(), persistent.start),
-        None => (arena.tail.start, arena.head.end()),
-    };
-    let front_room = Span::between(arena.temp.end(), front_end).bytes;
-    let tail_room = Span::between(tail_floor, arena.tail.start)
+    let front_room = Span::between(arena.temp.end(), arena.front_limit()).bytes;
+    let tail_room = Span::between(arena.tail_limit(), arena.tail.start)
         .bytes
         .saturating_sub(ARENA_ALIGNMENT);
     match stage {

@@ -181,10 +181,7 @@ fn assess(case: &Case<'_>, interpreter: &Interpreter) -> Assessment {
 
 /// As in "op 1 (CONV_2D)".
 pub fn op_label(model: Option<&Model>, op: OpId) -> String {
-    match model.and_then(|model| model.op(op)) {
-        Some(known) => format!("op {op} ({})", known.name),
-        None => format!("op {op}"),
-    }
+    model.map_or_else(|| format!("op {op}"), |model| model.op_label(op))
 }
 
 /// As in "in the Prepare of op 1 (CONV_2D)".

@@ -124,10 +124,9 @@ fn phase_of_old_runtime(target: &TargetState, memory: &MemoryImage) -> Phase {
 /// The first op whose Init was refused its data. Nothing checks for that, so the runtime goes on.
 fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
     let arena = target.arena.as_ref()?;
-    let floor = arena
-        .persistent
-        .map_or(arena.head.end(), |persistent| persistent.start);
-    if target.phase >= Some(Phase::Planning) || arena.tail.start >= floor + LARGEST_INIT_BYTES {
+    if target.phase >= Some(Phase::Planning)
+        || arena.tail.start >= arena.tail_limit() + LARGEST_INIT_BYTES
+    {
         return None;
     }
     let nodes = || {

@@ -36,13 +36,8 @@ const BYTES_READ: u64 = 2048;
 const TAIL_BYTES_READ: u64 = 512;
 
 fn label(firmware: &Firmware, names: &[&str]) -> Option<Address> {
-    let find = |name: &&str| {
-        firmware
-            .symbols
-            .iter()
-            .find(|symbol| symbol.mangled == *name)
-    };
-    names.iter().find_map(find).map(|symbol| symbol.span.start)
+    let found = names.iter().find_map(|name| firmware.symbols.exactly(name));
+    found.map(|symbol| symbol.span.start)
 }
 
 /// Memory that is certainly the main stack's. An RTOS task's stack is never in it.
@@ -53,11 +48,8 @@ pub fn main_stack(firmware: &Firmware) -> Option<Span> {
         return section.map(|section| section.span);
     };
     // Without a heap, all from the last variable up is stack; with one, only what is reserved.
-    let data = firmware
-        .sections
-        .iter()
-        .filter(|section| section.writable && section.span.end() < top);
-    let above_data = data.map(|section| section.span.end()).max();
+    let data_ends = firmware.writable_spans().map(Span::end);
+    let above_data = data_ends.filter(|end| *end < top).max();
     let has_heap = label(firmware, &["_sbrk", "sbrk", "_sbrk_r", "malloc"]).is_some();
     let reserved = label(firmware, &["_Min_Stack_Size", "__stack_size"])
         .map(|size| top.saturating_sub(size.0));
@@ -93,11 +85,8 @@ pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
     let named = ["sp", "msp", "psp"]
         .into_iter()
         .filter_map(|name| registers.get(name));
-    let in_ram = |value: &u32| {
-        firmware
-            .and_then(|firmware| firmware.section_at((*value).into()))
-            .is_some_and(|section| section.writable)
-    };
+    let in_ram =
+        |value: &u32| firmware.is_some_and(|firmware| firmware.is_writable((*value).into()));
     let pointers = named
         .filter(|value| *value != 0)
         .chain(registers.get("r0").filter(in_ram));

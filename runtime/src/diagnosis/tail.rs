@@ -276,11 +276,7 @@ pub fn landmarks(
             }
         }
     }
-    for (op, node) in interpreter
-        .model
-        .ops()
-        .filter_map(|(id, _)| Some((id, target.node(id)?)))
-    {
+    for (op, node) in target.nodes() {
         marks
             .entry(node.builtin_data)
             .or_insert((Owner::Options(op), None));

@@ -68,8 +68,5 @@ fn numbered_alike(a: &Subgraph, b: &Subgraph) -> bool {
 /// The tensor that an op is known by: its first output, or else its first input.
 fn subject(id: OpId, op: &Op) -> Option<TensorId> {
     let index = *op.outputs.first().or(op.inputs.iter().flatten().next())?;
-    Some(TensorId {
-        subgraph: id.subgraph,
-        index,
-    })
+    Some(id.tensor(index))
 }

@@ -74,12 +74,6 @@ impl<'a> Run<'a> {
 
     fn inputs(&self) -> Vec<TensorId> {
         let interpreter = self.values.interpreter;
-        let main = interpreter
-            .model
-            .subgraphs
-            .iter()
-            .take(1)
-            .flat_map(|main| &main.inputs);
         let variables = interpreter
             .buffers
             .iter()
@@ -87,12 +81,7 @@ impl<'a> Run<'a> {
                 BufferId::Tensor(id) if buffer.allocation == Allocation::Variable => Some(id),
                 _ => None,
             });
-        main.map(|index| TensorId {
-            subgraph: 0,
-            index: *index,
-        })
-        .chain(variables)
-        .collect()
+        interpreter.model.inputs().chain(variables).collect()
     }
 
     /// Each tensor that was written, with the step that did it.
@@ -106,15 +95,7 @@ impl<'a> Run<'a> {
                 .op(id)
                 .into_iter()
                 .flat_map(|op| &op.outputs);
-            outputs.map(move |index| {
-                (
-                    step,
-                    TensorId {
-                        subgraph: id.subgraph,
-                        index: *index,
-                    },
-                )
-            })
+            outputs.map(move |index| (step, id.tensor(*index)))
         })
     }
 

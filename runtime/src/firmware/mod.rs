@@ -39,7 +39,29 @@ pub struct Section {
     pub executable: bool,
 }
 
+impl Section {
+    pub fn stored(&self) -> Option<Span> {
+        Some(Span::new(self.load_address?, self.span.bytes))
+    }
+}
+
 impl Firmware {
+    pub fn writable_spans(&self) -> impl Iterator<Item = Span> {
+        let writable = self.sections.iter().filter(|section| section.writable);
+        writable.map(|section| section.span)
+    }
+
+    pub fn is_writable(&self, address: Address) -> bool {
+        self.writable_spans().any(|span| span.contains(address))
+    }
+
+    /// The objects that lie in RAM.
+    pub fn variables(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols.iter().filter(|symbol| {
+            symbol.kind == SymbolKind::Object && self.is_writable(symbol.span.start)
+        })
+    }
+
     pub fn section_at(&self, address: Address) -> Option<&Section> {
         self.sections
             .iter()

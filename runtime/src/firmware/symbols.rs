@@ -100,6 +100,17 @@ impl Symbols {
         before.find(|symbol| symbol.span.contains(address))
     }
 
+    /// The variable that covers `address`.
+    pub fn variable_at(&self, address: Address) -> Option<&Symbol> {
+        self.at(address)
+            .filter(|symbol| symbol.kind == SymbolKind::Object)
+    }
+
+    /// The symbol that the linker knows as `mangled`.
+    pub fn exactly(&self, mangled: &str) -> Option<&Symbol> {
+        self.iter().find(|symbol| symbol.mangled == mangled)
+    }
+
     /// Symbols called `name`, mangled or not, in any namespace or function.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Symbol> {
         let last = name.rsplit("::").next().unwrap_or(name);

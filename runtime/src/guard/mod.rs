@@ -227,22 +227,12 @@ impl Guard {
             .iter()
             .flat_map(|span| (0..span.bytes / WORD).map(|word| span.start + word * WORD));
         let moved = places.filter(|at| before.word(*at) != after.word(*at));
-        let free = self.free_space();
+        let free = Span::between(self.arena.head.end(), self.arena.front_limit());
         let top = moved
             .filter_map(|at| after.word(at).map(Address))
             .filter(|top| free.contains(top.saturating_sub(1)))
             .max()?;
         Some(Span::between(free.start, top))
-    }
-
-    fn free_space(&self) -> Span {
-        let arena = &self.arena;
-        let end = if arena.persistent.is_some() {
-            arena.span.end()
-        } else {
-            arena.tail.start
-        };
-        Span::between(arena.head.end(), end)
     }
 
     /// The changes beside the arena that continue a write inside it. The rest are the application's.

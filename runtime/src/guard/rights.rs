@@ -2,7 +2,7 @@
 
 use crate::ids::{BufferId, OpId, Span, TensorId};
 use crate::plan::Moment;
-use crate::snapshot::{Allocation, Buffer, Certainty, Interpreter, Region};
+use crate::snapshot::{Allocation, Buffer, Interpreter, Region};
 
 pub type Owned = (BufferId, Span);
 
@@ -76,10 +76,7 @@ pub fn scratch_of(interpreter: &Interpreter, op: OpId, head: Span) -> Vec<Owned>
         .buffers
         .iter()
         .filter(|buffer| buffer.allocation == Allocation::Scratch);
-    if matches!(
-        interpreter.scratch_certainty,
-        Certainty::Read | Certainty::Replayed
-    ) {
+    if interpreter.scratch_certainty.is_observed() {
         return scratch
             .filter(|buffer| buffer.owner == Some(op))
             .filter_map(owned)
@@ -87,7 +84,7 @@ pub fn scratch_of(interpreter: &Interpreter, op: OpId, head: Span) -> Vec<Owned>
     }
     let unruled = interpreter.unpredicted_ops.contains(&op);
     let mut live = live_during(interpreter, op);
-    live.retain(|(id, _)| matches!(id, BufferId::Tensor(_)));
+    live.retain(|(id, _)| id.is_tensor());
     let possible = scratch.filter(|buffer| unruled || buffer.owner.is_none_or(|owner| owner == op));
     let reach = possible.filter_map(|buffer| {
         let start = buffer.address?;

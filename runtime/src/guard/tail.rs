@@ -34,14 +34,8 @@ impl Tail {
             blocks: BTreeMap::new(),
             memory: memory.clone(),
         };
-        let tables = target
-            .subgraphs
-            .iter()
-            .flat_map(|graph| [graph.tensor_table, graph.node_table]);
-        let tables = tables
-            .chain([target.scratch_handle_table])
-            .flatten()
-            .map(|table| table.start);
+        let tables = target.tables().chain(target.scratch_handle_table);
+        let tables = tables.map(|table| table.start);
         let io = target
             .inputs
             .iter()
@@ -50,13 +44,7 @@ impl Tail {
         for start in tables.chain(io).chain([arena.allocator, target.allocator]) {
             tail.add(start, Damaged::Bookkeeping);
         }
-        let nodes = || {
-            interpreter
-                .model
-                .ops()
-                .filter_map(|(op, _)| Some((op, target.node(op)?)))
-        };
-        for (op, node) in nodes() {
+        for (op, node) in target.nodes() {
             tail.add(node.user_data, Damaged::OpData(op));
             tail.add(node.builtin_data, Damaged::OpData(op));
         }
@@ -68,7 +56,7 @@ impl Tail {
         }
         // Ops are prepared in order, and the tail grows down.
         let mut ceiling = arena.tail.end();
-        for (op, node) in nodes() {
+        for (op, node) in target.nodes() {
             let pointers = tail
                 .block(node.user_data)
                 .map(|data| tail.pointers_in(data));

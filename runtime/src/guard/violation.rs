@@ -72,10 +72,7 @@ impl Violation {
 
     /// One sentence, for the step of `op`.
     pub fn describe(&self, op: OpId, model: &Model) -> String {
-        let op = format!(
-            "op {op} ({})",
-            model.op(op).map_or("unknown", |op| &op.name)
-        );
+        let op = model.op_label(op);
         let list = |damaged: &[Damaged]| {
             let names: Vec<String> = damaged.iter().map(Damaged::to_string).collect();
             names.join(", ")

@@ -57,16 +57,7 @@ fn from_registers(
     });
     let on_stack: Vec<Address> = words_in(&stack.unwrap_or_default()).map(Address).collect();
     let kernel_of = |op: OpId| Some(target.node(op)?.registration?.invoke);
-    let ops = || {
-        target
-            .subgraphs
-            .iter()
-            .enumerate()
-            .flat_map(|(subgraph, tables)| {
-                (0..tables.nodes.len()).map(move |index| OpId { subgraph, index })
-            })
-    };
-    let kernels: BTreeSet<Address> = ops().filter_map(kernel_of).collect();
+    let kernels: BTreeSet<Address> = target.kernels().collect();
     // A return address lies past its function's start; a function pointer does not.
     let returns = on_stack
         .iter()

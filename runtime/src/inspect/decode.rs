@@ -202,7 +202,7 @@ fn read_tables(
         .iter()
         .all(|tables| tables.tensor_table.is_some());
     target.planned =
-        has_all_tensors && first.node_table.is_some() | roots.allocated && !target.allocating;
+        has_all_tensors && (first.node_table.is_some() || roots.allocated) && !target.allocating;
     if target.planned {
         let graph = placed.model.subgraphs.first()?;
         target.input_table = Some(roots.inputs.to).filter(|table| arena.tail.contains(*table));

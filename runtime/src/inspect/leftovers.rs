@@ -3,7 +3,6 @@
 use super::Clues;
 use super::decode::Decoded;
 use super::search::Haystack;
-use crate::firmware::SymbolKind;
 use crate::ids::{Address, Span};
 use crate::snapshot::TargetState;
 
@@ -112,26 +111,17 @@ fn beats((rival_rank, rival): &(Liveness, Decoded), (rank, one): &(Liveness, Dec
     foreign || twin || (surer && doubtful && (broken || contend(&one.target, &rival.target)))
 }
 
-/// The invoke function of each op, where its registration could be read.
-fn kernels(target: &TargetState) -> impl Iterator<Item = Address> {
-    let nodes = target.subgraphs.iter().flat_map(|tables| &tables.nodes);
-    nodes.filter_map(|node| Some(node.registration?.invoke))
-}
-
 /// Whether something else lies where its resolver was, so that it could not run.
 fn has_lost_kernels(target: &TargetState) -> bool {
-    kernels(target).any(|invoke| invoke.is_null())
+    target.kernels().any(|invoke| invoke.is_null())
 }
 
 /// Start-up clears variables and leaves the heap and the stacks as they were.
 fn has_cleared_resolver(target: &TargetState, clues: &Clues) -> bool {
-    let mut sections = clues
-        .firmware
-        .iter()
-        .flat_map(|firmware| &firmware.sections);
-    sections.any(|section| section.writable && section.span.contains(target.resolver))
+    let firmware = clues.firmware.as_ref();
+    firmware.is_some_and(|firmware| firmware.is_writable(target.resolver))
         && has_lost_kernels(target)
-        && kernels(target).all(|invoke| invoke.is_null())
+        && target.kernels().all(|invoke| invoke.is_null())
 }
 
 /// Of two equally sure objects with the same tables, a copy is the later and so the one in use.
@@ -177,14 +167,7 @@ fn liveness(object: Span, haystack: &Haystack, clues: &Clues) -> Liveness {
         .registers
         .as_ref()
         .and_then(|registers| registers.sp());
-    let symbol = |address: Address| {
-        clues
-            .firmware
-            .as_ref()?
-            .symbols
-            .at(address)
-            .filter(|symbol| symbol.kind == SymbolKind::Object)
-    };
+    let symbol = |address: Address| clues.firmware.as_ref()?.symbols.variable_at(address);
     let is_stack = |address: Address| {
         symbol(address).is_none_or(|array| sp.is_some_and(|sp| array.span.contains(sp)))
     };

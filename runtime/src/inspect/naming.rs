@@ -2,7 +2,7 @@
 
 use super::regions::INTERPRETER_BYTES;
 use super::search::Haystack;
-use crate::firmware::{Firmware, SymbolKind};
+use crate::firmware::Firmware;
 use crate::ids::{ARENA_ALIGNMENT, Address, WORD};
 use crate::snapshot::Arena;
 
@@ -12,12 +12,7 @@ pub fn interpreter_name(
     haystack: &Haystack,
     address: Address,
 ) -> Option<String> {
-    let variable = |address: Address| {
-        firmware
-            .symbols
-            .at(address)
-            .filter(|symbol| symbol.kind == SymbolKind::Object)
-    };
+    let variable = |address: Address| firmware.symbols.variable_at(address);
     if let Some(holder) = variable(address).filter(|symbol| symbol.span.bytes <= INTERPRETER_BYTES)
     {
         return Some(holder.name());
@@ -33,11 +28,7 @@ pub fn interpreter_name(
 /// Names the array that holds the arena. Its base padding is known only when the arena begins
 /// where the array does.
 pub fn name_arena(firmware: &Firmware, arena: &mut Arena) {
-    let Some(array) = firmware
-        .symbols
-        .at(arena.span.start)
-        .filter(|symbol| symbol.kind == SymbolKind::Object)
-    else {
+    let Some(array) = firmware.symbols.variable_at(arena.span.start) else {
         return;
     };
     arena.symbol = Some(array.name());

@@ -121,13 +121,7 @@ fn resized<'a>(
     target: &'a TargetState,
 ) -> impl Iterator<Item = (TensorId, u64)> + 'a {
     model.tensors().filter_map(|(id, tensor)| {
-        let shape = target
-            .subgraphs
-            .get(id.subgraph)?
-            .tensors
-            .get(id.index)?
-            .reshaped
-            .as_ref()?;
+        let shape = target.tensor(id)?.reshaped.as_ref()?;
         Some((id, tensor.element.bytes_of(shape)?))
     })
 }

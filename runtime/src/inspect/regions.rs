@@ -2,11 +2,11 @@
 //! places come first; and only memory that the ELF, the chip or the user names is ever searched.
 
 use super::Clues;
-use crate::firmware::{Firmware, Symbol, SymbolKind};
+use crate::firmware::{Firmware, Symbol};
 use crate::ids::{Address, Span, WORD};
 use crate::layout::names::INTERPRETER;
 use crate::layout::{Candidate, SMALLEST_ARENA};
-use crate::memory::{CachedMemory, number_in};
+use crate::memory::{CachedMemory, Memory};
 
 /// More than any interpreter takes.
 pub const INTERPRETER_BYTES: u64 = 256;
@@ -28,19 +28,6 @@ pub enum Pass {
     Symbols,
     LikelyRam,
     AllRam,
-}
-
-fn variables(firmware: &Firmware) -> impl Iterator<Item = &Symbol> {
-    let writable: Vec<Span> = firmware
-        .sections
-        .iter()
-        .filter(|section| section.writable)
-        .map(|section| section.span)
-        .collect();
-    firmware.symbols.iter().filter(move |symbol| {
-        symbol.kind == SymbolKind::Object
-            && writable.iter().any(|span| span.contains(symbol.span.start))
-    })
 }
 
 fn mentions(symbol: &Symbol, word: &str) -> bool {
@@ -72,7 +59,8 @@ pub fn named_places(
             && !symbol.mangled.starts_with("_ZGV")
             && mentions(symbol, "interp")
     };
-    let mut symbols: Vec<&Symbol> = variables(firmware)
+    let mut symbols: Vec<&Symbol> = firmware
+        .variables()
         .filter(|symbol| fits(symbol) || is_pointer(symbol))
         .collect();
     symbols.sort_by_key(|symbol| !mentions(symbol, "interp"));
@@ -80,7 +68,7 @@ pub fn named_places(
         .into_iter()
         .take(MAX_NAMED_PLACES)
         .filter_map(|symbol| match symbol.span.bytes {
-            WORD => Address(number_in(&memory.fetch(symbol.span).ok()?)).non_null(),
+            WORD => memory.read_pointer(symbol.span.start).ok()?.non_null(),
             _ => Some(symbol.span.start),
         });
     let mut places: Vec<Address> = places
@@ -93,11 +81,7 @@ pub fn named_places(
 
 pub fn spans_of(pass: Pass, clues: &Clues, named: &[Address]) -> Vec<Span> {
     let firmware = clues.firmware.as_deref();
-    let sections = firmware
-        .into_iter()
-        .flat_map(|firmware| &firmware.sections)
-        .filter(|section| section.writable)
-        .map(|section| section.span);
+    let sections = firmware.into_iter().flat_map(Firmware::writable_spans);
     let named = named
         .iter()
         .map(|place| Span::new(*place, INTERPRETER_BYTES));
@@ -140,7 +124,8 @@ fn both_ends(span: Span) -> [Span; 2] {
 
 /// An arena there that no known interpreter uses gives away one that no symbol leads to.
 fn array_ends(firmware: &Firmware) -> Vec<Span> {
-    let mut arrays: Vec<&Symbol> = variables(firmware)
+    let mut arrays: Vec<&Symbol> = firmware
+        .variables()
         .filter(|symbol| symbol.span.bytes >= SMALLEST_ARENA)
         .collect();
     arrays.sort_by_key(|symbol| {
@@ -161,18 +146,13 @@ fn array_ends(firmware: &Firmware) -> Vec<Span> {
 pub fn fetch(memory: &mut CachedMemory<'_>, span: Span) {
     let mut failed = 0;
     for chunk in pieces(span, CHUNK_BYTES) {
-        let whole = memory.fetch(chunk).is_ok();
-        let partly = || {
-            pieces(chunk, RETRY_BYTES)
-                .filter(|piece| memory.fetch(*piece).is_ok())
-                .count()
-                > 0
-        };
-        failed = if whole || (failed == 0 && { partly }()) {
-            0
-        } else {
-            failed + 1
-        };
+        let mut any_read = memory.fetch(chunk).is_ok();
+        if !any_read && failed == 0 {
+            for piece in pieces(chunk, RETRY_BYTES) {
+                any_read |= memory.fetch(piece).is_ok();
+            }
+        }
+        failed = if any_read { 0 } else { failed + 1 };
         if failed == MAX_FAILED_CHUNKS {
             return;
         }

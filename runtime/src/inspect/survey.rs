@@ -5,9 +5,9 @@ use super::regions::{self, INTERPRETER_BYTES, Pass};
 use super::search::{FoundArena, Haystack};
 use super::{Clues, InspectError, NotFound, leftovers, naming};
 use crate::firmware::Symbol;
-use crate::ids::{Address, Span, WORD};
+use crate::ids::{Address, Span};
 use crate::layout::SMALLEST_ARENA;
-use crate::memory::{CachedMemory, number_in};
+use crate::memory::{CachedMemory, Memory};
 use crate::snapshot::{Arena, FoundBy};
 
 /// `MicroResourceVariables` is made right after the allocators of its own arena, below its array.
@@ -226,13 +226,10 @@ impl Survey {
 
     fn not_found(&self, memory: &CachedMemory<'_>, clues: &Clues) -> NotFound {
         let searched = searched_spans(memory, clues);
-        let sections = clues
+        let variables = clues
             .firmware
             .iter()
-            .flat_map(|firmware| &firmware.sections);
-        let variables = sections
-            .filter(|section| section.writable)
-            .map(|section| section.span);
+            .flat_map(|firmware| firmware.writable_spans());
         NotFound {
             absent: Span::without(
                 Span::merge(variables, INTERPRETER_BYTES),
@@ -275,8 +272,8 @@ fn given_interpreter(
     };
     others.retain(|found| found.target.object.start == address);
     others.pop().or_else(|| {
-        let pointer = number_in(&decoder.memory.fetch(Span::new(address, WORD)).ok()?);
-        decoder.interpreter_at(Some(Address(pointer)).filter(|pointer| pointer.may_hold_struct())?)
+        let pointer = decoder.memory.read_pointer(address).ok();
+        decoder.interpreter_at(pointer.filter(|pointer| pointer.may_hold_struct())?)
     })
 }
 

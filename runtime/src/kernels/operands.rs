@@ -13,7 +13,7 @@ pub const WORD: Int = 4;
 
 pub struct Operands<'a> {
     model: &'a Model,
-    subgraph: usize,
+    id: OpId,
     pub op: &'a Op,
     /// As earlier ops have rewritten them.
     shapes: &'a BTreeMap<TensorId, Vec<i32>>,
@@ -36,7 +36,7 @@ impl<'a> Operands<'a> {
     ) -> Self {
         Self {
             model,
-            subgraph: id.subgraph,
+            id,
             op,
             shapes,
         }
@@ -51,10 +51,7 @@ impl<'a> Operands<'a> {
     }
 
     fn operand(&self, index: usize) -> Option<Operand<'a>> {
-        let id = TensorId {
-            subgraph: self.subgraph,
-            index,
-        };
+        let id = self.id.tensor(index);
         let tensor = self.model.tensor(id)?;
         Some(Operand {
             id,

@@ -121,6 +121,10 @@ impl Op {
     pub fn is_builtin(&self, name: &str) -> bool {
         !self.is_custom() && self.name == name
     }
+
+    pub fn is_one_of(&self, builtins: &[&str]) -> bool {
+        builtins.iter().any(|name| self.is_builtin(name))
+    }
 }
 
 impl Model {
@@ -201,6 +205,20 @@ impl Model {
 
     pub fn op(&self, id: OpId) -> Option<&Op> {
         self.subgraphs.get(id.subgraph)?.ops.get(id.index)
+    }
+
+    /// As in "op 1 (CONV_2D)".
+    pub fn op_label(&self, id: OpId) -> String {
+        match self.op(id) {
+            Some(op) => format!("op {id} ({})", op.name),
+            None => format!("op {id}"),
+        }
+    }
+
+    /// The tensors that the application fills.
+    pub fn inputs(&self) -> impl Iterator<Item = TensorId> {
+        let indices = self.subgraphs.iter().take(1).flat_map(|main| &main.inputs);
+        indices.map(|&index| TensorId { subgraph: 0, index })
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = (TensorId, &Tensor)> {

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub use states::{State, States};
 
 use crate::ids::{Address, BufferId, OpId, Span, align_up};
-use crate::plan::{Lifetime, Moment};
+use crate::plan::{Lifetime, Moment, greedy};
 use crate::snapshot::{Allocation, Buffer, Interpreter, Problem};
 
 /// A buffer with a place in the head and a time in the plan.
@@ -90,14 +90,17 @@ impl Occupancy {
             let chosen = blocks.iter().filter(wanted);
             match overlapping {
                 true => covered_bytes(chosen, timeline.len()),
-                false => summed_bytes(chosen, timeline.len()),
+                false => greedy::loads_over(
+                    chosen.map(|block| (block.lifetime, align_up(block.bytes))),
+                    timeline.len(),
+                ),
             }
         };
         let most = |loads: Vec<u64>| loads.into_iter().max().unwrap_or(0);
         let live_bytes = load(|_| true);
         let totals = Totals {
             weights: interpreter.model.weight_bytes(),
-            activations: most(load(|block| matches!(block.id, BufferId::Tensor(_)))),
+            activations: most(load(|block| block.id.is_tensor())),
             scratch: most(load(|block| matches!(block.id, BufferId::Scratch(_)))),
             unsized_scratch: (interpreter.buffers.iter())
                 .filter(|buffer| buffer.allocation == Allocation::Scratch && buffer.bytes.is_none())
@@ -188,21 +191,6 @@ fn blocks_at(interpreter: &Interpreter, offset: fn(&Buffer) -> Option<u64>) -> V
     buffers
         .filter_map(|(index, buffer)| Block::new(index, buffer, offset(buffer)))
         .collect()
-}
-
-fn summed_bytes<'a>(blocks: impl Iterator<Item = &'a Block>, times: usize) -> Vec<u64> {
-    let mut changes = vec![0_i128; times + 1];
-    for block in blocks {
-        let bytes = i128::from(align_up(block.bytes));
-        changes[block.lifetime.first.min(times)] += bytes;
-        changes[block.lifetime.last.saturating_add(1).min(times)] -= bytes;
-    }
-    let mut live = 0;
-    let after = |change: &i128| {
-        live += change;
-        u64::try_from(live).unwrap_or(u64::MAX)
-    };
-    changes[..times].iter().map(after).collect()
 }
 
 fn covered_bytes<'a>(blocks: impl Iterator<Item = &'a Block>, times: usize) -> Vec<u64> {

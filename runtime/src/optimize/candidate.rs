@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effort, Goal, OptimizeError, obstacles, pack};
-use crate::ids::{BufferId, TensorId};
+use crate::ids::BufferId;
 use crate::model::Model;
 use crate::plan::greedy::Demand;
 use crate::plan::{self, Plan, PlanInputs};
 
-fn model_inputs(model: &Model) -> impl Iterator<Item = BufferId> {
-    let indices = model.subgraphs.iter().take(1).flat_map(|main| &main.inputs);
-    indices.map(|&index| BufferId::Tensor(TensorId { subgraph: 0, index }))
-}
-
 /// An input of the model whose bytes are also some other buffer's.
 pub fn reused_input(model: &Model, plan: &Plan) -> Option<BufferId> {
-    let mut inputs = model_inputs(model).filter_map(|id| plan.buffer(id));
+    let mut inputs = model
+        .inputs()
+        .map(BufferId::Tensor)
+        .filter_map(|id| plan.buffer(id));
     let reused = inputs.find(|input| {
         plan.buffers.iter().any(|other| {
             let shares = other.offset < input.offset.saturating_add(input.bytes)
@@ -36,7 +34,11 @@ pub struct Buffers {
 
 impl Buffers {
     pub fn of(model: &Model, inputs: &PlanInputs, goal: Goal) -> Self {
-        let kept: BTreeSet<BufferId> = model_inputs(model).filter(|_| goal.keep_inputs).collect();
+        let kept: BTreeSet<BufferId> = model
+            .inputs()
+            .map(BufferId::Tensor)
+            .filter(|_| goal.keep_inputs)
+            .collect();
         let (ids, demands) = plan::demands(model, inputs);
         let (kept, others): (Vec<_>, Vec<_>) =
             (ids.into_iter().zip(demands)).partition(|(id, _)| kept.contains(id));
@@ -49,8 +51,8 @@ impl Buffers {
     }
 
     pub fn pack(&self, effort: &Effort) -> pack::Packing {
-        let is_tensor = |id: &BufferId| matches!(id, BufferId::Tensor(_));
-        pack::pack(&self.demands, self.ids.partition_point(is_tensor), effort)
+        let first_scratch = self.ids.partition_point(|id| id.is_tensor());
+        pack::pack(&self.demands, first_scratch, effort)
     }
 }
 

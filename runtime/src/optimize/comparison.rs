@@ -88,12 +88,9 @@ impl Comparison {
                 .head_bytes
                 .min(plan.head_bytes)
         };
-        let tensors = plan
-            .buffers
-            .iter()
-            .filter(|b| matches!(b.id, BufferId::Tensor(_)));
         let mut comparison = Self {
-            tensor_sum: tensors
+            tensor_sum: plan
+                .tensors()
                 .map(|buffer| buffer.bytes)
                 .fold(0, u64::saturating_add),
             linear: (buffers.demands.iter().map(|d| d.bytes)).fold(0, u64::saturating_add),

@@ -37,8 +37,7 @@ fn in_runtime(subject: Subject) -> Option<String> {
 fn in_graph(subject: Subject) -> Option<String> {
     let model = subject.model;
     let unsized_tensor = model.tensors().find(|(id, tensor)| {
-        let has_size = tensor.bytes().is_some() || subject.inputs.resized.contains_key(id);
-        !has_size && tensor.constant.is_none()
+        subject.inputs.bytes_of(*id, tensor).is_none() && tensor.constant.is_none()
     });
     if let Some((id, _)) = unsized_tensor {
         return Some(format!("tensor {id} has no fixed size"));

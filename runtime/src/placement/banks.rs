@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::main_stack;
-use crate::firmware::Firmware;
+use crate::firmware::{Firmware, Section};
 use crate::ids::Span;
 use crate::registers::Architecture;
 
@@ -89,8 +89,10 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
     let is_arm = firmware.is_some_and(|firmware| firmware.architecture == Architecture::Arm);
     let stack = firmware.and_then(main_stack);
     let sections = firmware.map_or(&[][..], |firmware| &firmware.sections);
-    let variables = sections.iter().filter(|section| section.writable);
-    let ram = variables.map(|section| section.span).chain(stack);
+    let ram = firmware
+        .into_iter()
+        .flat_map(Firmware::writable_spans)
+        .chain(stack);
     let ram = ram.chain(in_use.iter().copied());
     for span in Span::merge(ram.filter(|&span| is_outside(&banks, span)), SAME_MEMORY) {
         let inside = || {
@@ -113,7 +115,7 @@ pub fn complete(known: &[Bank], firmware: Option<&Firmware>, in_use: &[Span]) ->
             banks.push(bank);
         }
     }
-    let stored = (sections.iter()).filter_map(|s| Some(Span::new(s.load_address?, s.span.bytes)));
+    let stored = sections.iter().filter_map(Section::stored);
     for span in Span::merge(stored.filter(|&span| is_outside(&banks, span)), SAME_MEMORY) {
         if is_outside(&banks, span) {
             banks.push(Bank {

@@ -2,7 +2,7 @@
 
 use super::Bank;
 use crate::diagnosis::main_stack;
-use crate::firmware::{Firmware, SymbolKind};
+use crate::firmware::Firmware;
 use crate::ids::Span;
 use crate::layout::SMALLEST_ARENA;
 
@@ -115,10 +115,7 @@ pub fn claims_of(firmware: &Firmware) -> Vec<(Content, Span)> {
             _ => Content::Code,
         };
         claims.push((content, section.span));
-        let stored = section
-            .load_address
-            .map(|at| Span::new(at, section.span.bytes));
-        claims.extend(stored.map(|span| (Content::Code, span)));
+        claims.extend(section.stored().map(|span| (Content::Code, span)));
     }
     if claims
         .iter()
@@ -126,12 +123,7 @@ pub fn claims_of(firmware: &Firmware) -> Vec<(Content, Span)> {
     {
         claims.extend(main_stack(firmware).map(|stack| (Content::Stack, stack)));
     }
-    let symbol = |name: &str| {
-        firmware
-            .symbols
-            .iter()
-            .find(|symbol| symbol.mangled == name)
-    };
+    let symbol = |name: &str| firmware.symbols.exactly(name);
     let labelled = HEAP_LABELS.iter().find_map(|(start, end)| {
         Some(Span::between(
             symbol(start)?.span.start,
@@ -147,17 +139,8 @@ pub fn claims_of(firmware: &Firmware) -> Vec<(Content, Span)> {
 
 /// With no target to say where the arena is: the largest variable with "arena" in its name.
 pub fn named_arena(firmware: &Firmware) -> Option<Span> {
-    let named = firmware.symbols.iter().filter(|symbol| {
-        let is_named = || symbol.mangled.to_lowercase().contains("arena");
-        let is_variable = || {
-            firmware
-                .section_at(symbol.span.start)
-                .is_some_and(|s| s.writable)
-        };
-        symbol.kind == SymbolKind::Object
-            && symbol.span.bytes >= SMALLEST_ARENA
-            && is_named()
-            && is_variable()
+    let named = firmware.variables().filter(|symbol| {
+        symbol.span.bytes >= SMALLEST_ARENA && symbol.mangled.to_lowercase().contains("arena")
     });
     named
         .map(|symbol| symbol.span)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::ids::{BufferId, OpId, TensorId};
+use crate::ids::{BufferId, OpId};
 use crate::model::Op;
 use crate::snapshot::{Allocation, Interpreter};
 
@@ -70,10 +70,7 @@ pub fn of_ops(interpreter: &Interpreter) -> Vec<(OpId, Traffic)> {
 
 fn of_op(interpreter: &Interpreter, id: OpId, op: &Op) -> Traffic {
     let operand = |&index: &usize| {
-        let id = TensorId {
-            subgraph: id.subgraph,
-            index,
-        };
+        let id = id.tensor(index);
         let buffer = interpreter.buffer(BufferId::Tensor(id))?;
         let (part, bytes) = match (buffer.allocation, &interpreter.model.tensor(id)?.constant) {
             (Allocation::Constant, Some(stored)) => (Part::Weights, stored.len() as u64),

@@ -67,11 +67,7 @@ fn tensors(model: &Model, inputs: &PlanInputs, lifetimes: &Lifetimes) -> Vec<Ent
     let offline = model.offline_offsets.as_ref().filter(|_| takes_offline);
     let numbered = model.tensors().enumerate();
     let entries = numbered.filter_map(|(position, (id, tensor))| {
-        let bytes = inputs
-            .resized
-            .get(&id)
-            .copied()
-            .or_else(|| tensor.bytes())?;
+        let bytes = inputs.bytes_of(id, tensor)?;
         let fixed = offline.and_then(|offsets| *offsets.get(position)?);
         let marks = lifetimes.tensors[id.subgraph][id.index];
         let planned = if tensor.is_variable {

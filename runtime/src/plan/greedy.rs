@@ -72,10 +72,16 @@ pub fn height(demands: &[Demand], offsets: &[u64]) -> u64 {
 /// The bytes that are live at each time, up to the last at which any are.
 pub fn loads(demands: &[Demand]) -> Vec<u64> {
     let times = demands.iter().map(|demand| demand.time.last + 1).max();
-    let mut changes = vec![0_i128; times.unwrap_or(0) + 1];
-    for demand in demands {
-        changes[demand.time.first] += i128::from(demand.bytes);
-        changes[demand.time.last + 1] -= i128::from(demand.bytes);
+    let sized = demands.iter().map(|demand| (demand.time, demand.bytes));
+    loads_over(sized, times.unwrap_or(0))
+}
+
+/// The bytes that are live at each of the first `times` times.
+pub fn loads_over(buffers: impl Iterator<Item = (Lifetime, u64)>, times: usize) -> Vec<u64> {
+    let mut changes = vec![0_i128; times + 1];
+    for (time, bytes) in buffers {
+        changes[time.first.min(times)] += i128::from(bytes);
+        changes[time.last.saturating_add(1).min(times)] -= i128::from(bytes);
     }
     changes.pop();
     let running = changes.iter().scan(0, |live, change| {

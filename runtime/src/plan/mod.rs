@@ -14,6 +14,7 @@ pub(crate) use build::demands;
 
 use crate::generation::Generation;
 use crate::ids::{BufferId, OpId, TensorId, align_up};
+use crate::model::Tensor;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,6 +40,13 @@ pub struct PlanInputs {
     pub scratch: Vec<ScratchRequest>,
     /// Tensors whose size a kernel changed in Prepare, with their new size.
     pub resized: BTreeMap<TensorId, u64>,
+}
+
+impl PlanInputs {
+    /// The tensor's size once Prepare is over.
+    pub fn bytes_of(&self, id: TensorId, tensor: &Tensor) -> Option<u64> {
+        self.resized.get(&id).copied().or_else(|| tensor.bytes())
+    }
 }
 
 /// Times on the planner's counter, both ends included.
@@ -100,16 +108,16 @@ pub struct Plan {
 impl Plan {
     /// The padded bytes that are live at each time.
     pub fn live_bytes(&self) -> Vec<u64> {
-        let demands = self.buffers.iter().filter_map(|buffer| {
-            Some(greedy::Demand {
-                bytes: buffer.padded_bytes(),
-                time: buffer.lifetime?,
-                fixed: None,
-            })
-        });
-        let mut loads = greedy::loads(&Vec::from_iter(demands));
-        loads.resize(self.timeline.len(), 0);
-        loads
+        let used = self
+            .buffers
+            .iter()
+            .filter_map(|buffer| Some((buffer.lifetime?, buffer.padded_bytes())));
+        greedy::loads_over(used, self.timeline.len())
+    }
+
+    /// The planned buffers without the scratch.
+    pub fn tensors(&self) -> impl Iterator<Item = &PlannedBuffer> {
+        self.buffers.iter().filter(|buffer| buffer.id.is_tensor())
     }
 
     pub fn op_at(&self, time: usize) -> Option<OpId> {

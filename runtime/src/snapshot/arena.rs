@@ -67,6 +67,17 @@ impl Arena {
         self.total_bytes().saturating_sub(self.used_bytes())
     }
 
+    /// How far the head and temporary data may grow.
+    pub fn front_limit(&self) -> Address {
+        self.persistent.map_or(self.tail.start, |_| self.span.end())
+    }
+
+    /// How far the tail may grow.
+    pub fn tail_limit(&self) -> Address {
+        self.persistent
+            .map_or(self.head.end(), |persistent| persistent.start)
+    }
+
     pub fn spans(&self) -> impl Iterator<Item = Span> + use<> {
         [Some(self.span), self.persistent].into_iter().flatten()
     }

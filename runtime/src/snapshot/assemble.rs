@@ -97,9 +97,7 @@ struct Sides<'a> {
 
 impl Sides<'_> {
     fn tensor(&self, id: TensorId, tensor: &Tensor) -> Buffer {
-        let entry = self
-            .committed
-            .and_then(|target| target.subgraphs.get(id.subgraph)?.tensors.get(id.index));
+        let entry = self.committed.and_then(|target| target.tensor(id));
         let is_planned = self.plan.buffer(BufferId::Tensor(id)).is_some();
         let (allocation, region) = match tensor {
             Tensor {
@@ -122,12 +120,7 @@ impl Sides<'_> {
             _ => (Allocation::Empty, Region::None),
         };
         let buffer = Buffer {
-            bytes: self
-                .inputs
-                .resized
-                .get(&id)
-                .copied()
-                .or_else(|| tensor.bytes()),
+            bytes: self.inputs.bytes_of(id, tensor),
             shape: entry
                 .and_then(|entry| entry.reshaped.clone())
                 .unwrap_or_else(|| tensor.shape.clone()),

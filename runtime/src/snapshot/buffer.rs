@@ -17,6 +17,11 @@ pub enum Certainty {
 }
 
 impl Certainty {
+    /// Whether the firmware itself gave the figure.
+    pub fn is_observed(self) -> bool {
+        matches!(self, Self::Read | Self::Replayed)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Read => "read",

@@ -91,11 +91,14 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn buffer(&self, id: BufferId) -> Option<&Buffer> {
-        let position = self
-            .buffers
+        self.buffers.get(self.position_of(id)?)
+    }
+
+    /// Where it stands in `buffers`.
+    pub fn position_of(&self, id: BufferId) -> Option<usize> {
+        self.buffers
             .binary_search_by_key(&id, |buffer| buffer.id)
-            .ok()?;
-        self.buffers.get(position)
+            .ok()
     }
 
     pub fn arena(&self) -> Option<&Arena> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Arena;
 use crate::generation::Generation;
-use crate::ids::{Address, OpId, Span};
+use crate::ids::{Address, OpId, Span, TensorId};
 use crate::layout::{LayoutSource, Layouts};
 use crate::plan::{Planner, ScratchRequest};
 
@@ -66,6 +66,35 @@ pub struct TargetState {
 impl TargetState {
     pub fn node(&self, op: OpId) -> Option<&Node> {
         self.subgraphs.get(op.subgraph)?.nodes.get(op.index)
+    }
+
+    /// In the order of the model's ops.
+    pub fn nodes(&self) -> impl Iterator<Item = (OpId, &Node)> {
+        self.subgraphs
+            .iter()
+            .enumerate()
+            .flat_map(|(subgraph, tables)| {
+                let nodes = tables.nodes.iter().enumerate();
+                nodes.map(move |(index, node)| (OpId { subgraph, index }, node))
+            })
+    }
+
+    /// The invoke function of each op, where its registration could be read.
+    pub fn kernels(&self) -> impl Iterator<Item = Address> {
+        self.nodes()
+            .filter_map(|(_, node)| Some(node.registration?.invoke))
+    }
+
+    pub fn tensor(&self, id: TensorId) -> Option<&TargetTensor> {
+        self.subgraphs.get(id.subgraph)?.tensors.get(id.index)
+    }
+
+    /// The tensor and node tables of all subgraphs.
+    pub fn tables(&self) -> impl Iterator<Item = Span> {
+        let subgraphs = self.subgraphs.iter();
+        subgraphs
+            .flat_map(|tables| [tables.tensor_table, tables.node_table])
+            .flatten()
     }
 
     /// The op whose `TfLiteNode` lies at `address`.

@@ -175,9 +175,10 @@ impl Values<'_> {
     }
 
     fn is_model_input(&self, id: BufferId) -> bool {
-        let main = self.interpreter.model.subgraphs.first();
-        matches!(id, BufferId::Tensor(TensorId { subgraph: 0, index })
-            if main.is_some_and(|main| main.inputs.contains(&index)))
+        self.interpreter
+            .model
+            .inputs()
+            .any(|input| BufferId::Tensor(input) == id)
     }
 
     fn touches(&self, id: OpId, buffer: &Buffer) -> bool {
@@ -197,12 +198,7 @@ impl Values<'_> {
             .op(id)
             .into_iter()
             .flat_map(|op| &op.outputs);
-        let ids = outputs.map(|index| {
-            BufferId::Tensor(TensorId {
-                subgraph: id.subgraph,
-                index: *index,
-            })
-        });
+        let ids = outputs.map(|index| BufferId::Tensor(id.tensor(*index)));
         let mut others = ids.filter(|output| *output != buffer.id);
         others.any(|output| {
             let span = self.interpreter.buffer(output).and_then(Buffer::span);

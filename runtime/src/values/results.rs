@@ -23,9 +23,8 @@ impl Values<'_> {
         );
         move |id| {
             let index = interpreter
-                .buffers
-                .binary_search_by_key(&BufferId::Tensor(id), |buffer| buffer.id);
-            let index = index.map_err(|_| Absence::NoStorage)?;
+                .position_of(BufferId::Tensor(id))
+                .ok_or(Absence::NoStorage)?;
             let buffer = &interpreter.buffers[index];
             let contents = self.last_valid(buffer, self.steps_of(invocation))?;
             let being_written =

@@ -5,7 +5,7 @@ use crate::diagnosis::replay::Replay;
 use crate::diagnosis::{ABSURD_BYTES, Assessment, Code, Finding, Severity, op_label};
 use crate::ids::{BufferId, OpId, TensorId, WORD};
 use crate::model::{Model, Tensor};
-use crate::snapshot::{Certainty, Interpreter, Snapshot, TargetState};
+use crate::snapshot::{Interpreter, Snapshot, TargetState};
 use crate::text::grouped;
 
 const SCHEMA_VERSION: u32 = 3;
@@ -85,10 +85,7 @@ pub fn absurd_size(
             ..absurd_request(bytes, &subject)
         }
     };
-    let seen = matches!(
-        interpreter.scratch_certainty,
-        Certainty::Read | Certainty::Replayed
-    );
+    let seen = interpreter.scratch_certainty.is_observed();
     let scratch = interpreter
         .plan_inputs
         .scratch

@@ -6,7 +6,7 @@ use crate::diagnosis::log::quotes;
 use crate::diagnosis::replay::Outcome;
 use crate::diagnosis::resolver::{Resolver, add_call};
 use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
-use crate::ids::{OpId, TensorId, WORD};
+use crate::ids::{OpId, WORD};
 use crate::model::{ElementType, Model, Op};
 use crate::snapshot::Phase;
 use crate::text::{counted, printable};
@@ -183,15 +183,11 @@ fn variable_table(case: &Case<'_>, patient: &Patient<'_>) -> String {
 
 pub fn no_resource_variables(model: Option<&Model>) -> Finding {
     // A variable has a handle in each subgraph that uses it.
-    let handles = model.and_then(|model| {
-        let counts = model.subgraphs.iter().map(|graph| {
-            graph
-                .ops
-                .iter()
-                .filter(|op| op.is_builtin("VAR_HANDLE"))
-                .count()
-        });
-        counts.reduce(|sum, count| sum + count)
+    let handles = model.map(|model| {
+        model
+            .ops()
+            .filter(|(_, op)| op.is_builtin("VAR_HANDLE"))
+            .count()
     });
     let count = handles.map_or("variable_count".to_owned(), |count| count.to_string());
     Finding::new(
@@ -209,14 +205,7 @@ pub fn no_resource_variables(model: Option<&Model>) -> Finding {
 }
 
 fn element_of(model: &Model, op: OpId, index: usize) -> Option<ElementType> {
-    Some(
-        model
-            .tensor(TensorId {
-                subgraph: op.subgraph,
-                index,
-            })?
-            .element,
-    )
+    Some(model.tensor(op.tensor(index))?.element)
 }
 
 /// Float activations with integer weights.
@@ -229,10 +218,7 @@ fn is_hybrid(model: &Model, id: OpId) -> bool {
         "SVDF",
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
     ];
-    let Some(op) = model
-        .op(id)
-        .filter(|op| WITH_WEIGHTS.iter().any(|name| op.is_builtin(name)))
-    else {
+    let Some(op) = model.op(id).filter(|op| op.is_one_of(&WITH_WEIGHTS)) else {
         return false;
     };
     let weights = op

@@ -165,14 +165,6 @@ fn unrounded(arena: &Arena, target: &TargetState) -> Option<Finding> {
     })
 }
 
-fn tables(target: &TargetState) -> impl Iterator<Item = Span> {
-    target
-        .subgraphs
-        .iter()
-        .flat_map(|tables| [tables.tensor_table, tables.node_table])
-        .flatten()
-}
-
 /// Two allocators that were made on the same bytes. With the same end they lie at the same address,
 /// and only the interpreters' tables show it.
 fn shared_bytes(first: &TargetState, second: &TargetState) -> Option<Span> {
@@ -185,7 +177,9 @@ fn shared_bytes(first: &TargetState, second: &TargetState) -> Option<Span> {
     }
     let (ours, theirs) = (first.arena.as_ref()?, second.arena.as_ref()?);
     if first.allocator == second.allocator {
-        return tables(first).find_map(|a| tables(second).find_map(|b| a.intersection(b)));
+        return first
+            .tables()
+            .find_map(|a| second.tables().find_map(|b| a.intersection(b)));
     }
     // Models that take turns may share a non-persistent arena on purpose.
     let kept = |arena: &Arena| arena.persistent.unwrap_or(arena.span);

@@ -3,9 +3,8 @@
 use super::tail::{self, Depths};
 use super::{Minimum, Peak, Sizes, prepare};
 use crate::diagnosis::Stage;
-use crate::ids::{BufferId, align_up};
-use crate::plan::{Plan, PlannedBuffer, Planner};
-use crate::snapshot::{Arena, Certainty, Interpreter, Phase};
+use crate::plan::{Plan, Planner};
+use crate::snapshot::{Arena, Interpreter, Phase};
 
 /// One interpreter's peaks, each at the least that it can be.
 pub struct Need {
@@ -134,19 +133,12 @@ fn depths_of(interpreter: &Interpreter, sizes: &Sizes) -> (Depths, Option<String
 }
 
 fn planning_peak(interpreter: &Interpreter, sizes: &Sizes, requests: u64, depths: Depths) -> Peak {
-    let plan = &interpreter.plan;
-    let tensors = plan
-        .buffers
-        .iter()
-        .filter(|buffer| matches!(buffer.id, BufferId::Tensor(_)));
-    let (work_area, tail) = match plan.planner {
-        Planner::Greedy => (
-            sizes.planned_buffer * (tensors.count() as u64 + requests),
-            depths.planning,
-        ),
-        Planner::Linear => (0, depths.prepared.min(depths.planning)),
+    let tail = match interpreter.plan.planner {
+        Planner::Greedy => depths.planning,
+        Planner::Linear => depths.prepared.min(depths.planning),
     };
-    let front = sizes.lifetime_table(&interpreter.model, requests) + align_up(work_area);
+    let front = sizes.lifetime_table(&interpreter.model, requests)
+        + sizes.work_area(&interpreter.plan, requests);
     Peak {
         stage: Stage::Planning,
         op: None,
@@ -162,25 +154,24 @@ fn known_head(interpreter: &Interpreter) -> Option<u64> {
         return Some(target.arena.as_ref()?.head.bytes);
     }
     let prepared = target.planned || target.phase >= Some(Phase::Planning);
-    let known = matches!(
-        interpreter.scratch_certainty,
-        Certainty::Read | Certainty::Replayed
-    );
+    let known = interpreter.scratch_certainty.is_observed();
     (prepared && known).then_some(interpreter.plan.head_bytes)
 }
 
 /// Scratch can make a greedy plan smaller as well as larger, but never smaller than this.
 fn least_head(plan: &Plan) -> u64 {
-    let is_tensor = |buffer: &&PlannedBuffer| matches!(buffer.id, BufferId::Tensor(_));
-    let tensors = || plan.buffers.iter().filter(is_tensor);
     if plan.planner == Planner::Linear {
-        return tensors().fold(0, |sum, buffer| buffer.padded_bytes().saturating_add(sum));
+        return plan
+            .tensors()
+            .fold(0, |sum, buffer| buffer.padded_bytes().saturating_add(sum));
     }
-    let fixed = tensors()
+    let fixed = plan
+        .tensors()
         .filter(|buffer| buffer.offline)
         .map(|buffer| buffer.offset.saturating_add(buffer.padded_bytes()));
     let free = Plan {
-        buffers: tensors()
+        buffers: plan
+            .tensors()
             .filter(|buffer| !buffer.offline)
             .copied()
             .collect(),

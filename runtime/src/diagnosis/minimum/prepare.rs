@@ -1,7 +1,7 @@
 //! What upstream's kernels take during Prepare, as far as the model tells.
 
 use super::Sizes;
-use crate::ids::{OpId, TensorId, WORD, align_up};
+use crate::ids::{OpId, WORD, align_up};
 use crate::model::{ElementType, Model, Op, Tensor};
 
 const CONVOLUTIONS: [&str; 3] = ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"];
@@ -25,16 +25,7 @@ fn tensors_of(model: &Model, id: OpId) -> impl Iterator<Item = &Tensor> {
         .op(id)
         .into_iter()
         .flat_map(|op| op.inputs.iter().flatten().chain(&op.outputs));
-    indices.filter_map(move |&index| {
-        model.tensor(TensorId {
-            subgraph: id.subgraph,
-            index,
-        })
-    })
-}
-
-fn is_one_of(op: &Op, names: &[&str]) -> bool {
-    names.iter().any(|name| op.is_builtin(name))
+    indices.filter_map(move |&index| model.tensor(id.tensor(index)))
 }
 
 /// The least and the most bytes of temporary tensors. They pile up until Prepare returns. Nothing
@@ -45,11 +36,11 @@ pub fn temporaries(model: &Model, id: OpId, op: &Op, sizes: &Sizes) -> (u64, Opt
         .sum();
     let most = match op {
         _ if op.is_custom() => None,
-        _ if is_one_of(op, &FETCH_ONCE) => Some(once),
-        _ if is_one_of(op, &CONVOLUTIONS) => Some(2 * once),
+        _ if op.is_one_of(&FETCH_ONCE) => Some(once),
+        _ if op.is_one_of(&CONVOLUTIONS) => Some(2 * once),
         _ => Some(3 * once),
     };
-    (if is_one_of(op, &FETCH_ALL) { once } else { 0 }, most)
+    (if op.is_one_of(&FETCH_ALL) { once } else { 0 }, most)
 }
 
 /// A quantised convolution keeps a multiplier and a shift for each channel.
@@ -59,13 +50,8 @@ pub fn per_channel_bytes(model: &Model, id: OpId, op: &Op) -> u64 {
         .get(1)
         .copied()
         .flatten()
-        .filter(|_| is_one_of(op, &CONVOLUTIONS));
-    let filter = filter.and_then(|index| {
-        model.tensor(TensorId {
-            subgraph: id.subgraph,
-            index,
-        })
-    });
+        .filter(|_| op.is_one_of(&CONVOLUTIONS));
+    let filter = filter.and_then(|index| model.tensor(id.tensor(index)));
     let scales = filter
         .and_then(|filter| filter.quantization.as_ref())
         .map_or(0, |q| q.scales.len());

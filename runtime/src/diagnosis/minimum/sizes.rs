@@ -7,6 +7,7 @@ use crate::layout::names::{
     TENSOR,
 };
 use crate::model::{Model, Tensor};
+use crate::plan::{Plan, Planner};
 use crate::snapshot::Interpreter;
 
 const AFFINE_QUANTIZATION_BYTES: u64 = 12;
@@ -22,7 +23,7 @@ pub struct Sizes {
     pub handle: u64,
     pub lifetime: u64,
     /// The greedy planner's arrays, for each buffer.
-    pub planned_buffer: u64,
+    planned_buffer: u64,
 }
 
 impl Sizes {
@@ -72,6 +73,16 @@ impl Sizes {
         };
         let entries = model.tensor_count() as u64 + requests;
         align_up(self.request_table(requests) + offsets + self.lifetime * entries)
+    }
+
+    /// What the planner needs of the free space, all of which it takes.
+    pub fn work_area(&self, plan: &Plan, requests: u64) -> u64 {
+        match plan.planner {
+            Planner::Greedy => {
+                align_up(self.planned_buffer * (plan.tensors().count() as u64 + requests))
+            }
+            Planner::Linear => 0,
+        }
     }
 
     /// The pieces of a whole `TfLiteTensor`, in the order in which they are requested.

@@ -104,10 +104,7 @@ pub fn after_prepare(
     let mut variable_bytes = 0;
     for (id, bytes) in variables(interpreter) {
         variable_bytes += align_up(bytes);
-        let held = target
-            .subgraphs
-            .get(id.subgraph)
-            .and_then(|tables| tables.tensors.get(id.index));
+        let held = target.tensor(id);
         if !held.is_some_and(|held| arena.tail.contains(held.data)) {
             planning = align_up(planning + bytes);
         }
@@ -128,13 +125,8 @@ fn depth_of(arena: &Arena, address: Address) -> u64 {
 
 /// Everything in the tail that a pointer of the runtime leads to, but for kernels' own data.
 fn landmarks(target: &TargetState) -> impl Iterator<Item = Address> {
-    target.subgraphs.iter().flat_map(|tables| {
-        let starts = [tables.tensor_table, tables.node_table]
-            .into_iter()
-            .flatten()
-            .map(|table| table.start);
-        starts.chain(tables.nodes.iter().map(|node| node.builtin_data))
-    })
+    let options = target.nodes().map(|(_, node)| node.builtin_data);
+    target.tables().map(|table| table.start).chain(options)
 }
 
 /// Where the tail ended before the table of inputs, which is aligned, was added.
@@ -169,7 +161,7 @@ fn realignment(target: &TargetState, arena: &Arena) -> (u64, bool) {
     if end.is_multiple_of(ARENA_ALIGNMENT) {
         return (0, false);
     }
-    let nodes = target.subgraphs.iter().flat_map(|tables| &tables.nodes);
+    let nodes = target.nodes().map(|(_, node)| node);
     let with_data: Vec<_> = nodes
         .filter(|node| arena.tail.contains(node.user_data))
         .collect();

@@ -4,8 +4,7 @@ use super::{Cursors, Request};
 use crate::diagnosis::minimum::Sizes;
 use crate::diagnosis::tail::{Owner, landmarks};
 use crate::diagnosis::{Pool, Stage};
-use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, Span, WORD, align_up};
-use crate::plan::Planner;
+use crate::ids::{ARENA_ALIGNMENT, Address, Span, WORD};
 use crate::snapshot::Interpreter;
 
 /// `reserved` are the sizes of resource variable tables, and `results` the replayed interpreters.
@@ -65,7 +64,8 @@ fn name_last_stages(trace: &mut [Request], result: &Interpreter, arena_bytes: u6
         .iter()
         .position(|request| request.pool == Pool::Temp && request.bytes > arena_bytes / 2);
     if let Some(position) = work_area {
-        own[position].bytes = work_area_bytes(result);
+        let requests = target.scratch_count.unwrap_or(0) as u64;
+        own[position].bytes = Sizes::of(result).work_area(&result.plan, requests);
     }
     let head = own
         .iter()
@@ -77,24 +77,6 @@ fn name_last_stages(trace: &mut [Request], result: &Interpreter, arena_bytes: u6
             Some(head) if position > head => request.stage = Stage::IoTensors,
             _ => {}
         }
-    }
-}
-
-/// What the planner needs of the free space, all of which it takes.
-fn work_area_bytes(interpreter: &Interpreter) -> u64 {
-    let buffers = interpreter.plan.buffers.iter();
-    let tensors = buffers
-        .filter(|buffer| matches!(buffer.id, BufferId::Tensor(_)))
-        .count();
-    let scratch = interpreter
-        .target
-        .as_ref()
-        .and_then(|target| target.scratch_count);
-    match interpreter.plan.planner {
-        Planner::Greedy => align_up(
-            Sizes::of(interpreter).planned_buffer * (tensors + scratch.unwrap_or(0)) as u64,
-        ),
-        Planner::Linear => 0,
     }
 }
 
