@@ -21,6 +21,19 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// `a, b, and 3 more`, naming `most` of them.
+pub fn listed(items: impl IntoIterator<Item: ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect();
+    let more = items.count();
+    shown.extend((more > 0).then(|| format!("and {more} more")));
+    shown.join(", ")
+}
+
 /// `part` of `whole` as `25%`, rounded to the nearest.
 pub fn percent(part: u64, whole: u64) -> String {
     let whole = u128::from(whole.max(1));
@@ -52,6 +65,12 @@ mod tests {
             [0, 999, 1000, 1234567].map(grouped),
             ["0", "999", "1,000", "1,234,567"]
         );
+    }
+
+    #[test]
+    fn a_list_counts_what_it_leaves_out() {
+        assert_eq!(listed(1..=2, 2), "1, 2");
+        assert_eq!(listed(1..=5, 2), "1, 2, and 3 more");
     }
 
     #[test]

@@ -6,39 +6,13 @@ use super::crash::Crash;
 use super::minimum::{self, Sizes};
 use super::progress::{self, LARGEST_INIT_BYTES};
 use super::replay::Outcome;
-use super::{Case, Stage, stack};
+use super::{Case, Refusal, Stage, Usage, stack};
 use crate::ids::{ARENA_ALIGNMENT, Address, OpId, Span};
 use crate::layout::names::SINGLE_ARENA;
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
 /// No op's options take more.
 const LARGEST_OPTIONS_BYTES: u64 = 64;
-
-/// The part of the arena that a request is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Pool {
-    Head,
-    Temp,
-    Tail,
-}
-
-/// A request that did not fit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refusal {
-    pub pool: Option<Pool>,
-    pub bytes: u64,
-    pub missing: Option<u64>,
-}
-
-/// An arena's bytes at one moment. Temp and tail may overlap, as the runtime lets them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub capacity: u64,
-    pub head: u64,
-    pub temp: u64,
-    pub tail: u64,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -94,32 +68,6 @@ impl Caught {
             refusal,
             usage,
         })
-    }
-}
-
-impl Usage {
-    /// Bytes that belong to both temp and tail.
-    pub fn overlap(self) -> u64 {
-        self.taken().saturating_sub(self.capacity)
-    }
-
-    fn taken(self) -> u64 {
-        self.head
-            .saturating_add(self.temp)
-            .saturating_add(self.tail)
-    }
-
-    pub fn of(arena: &Arena) -> Self {
-        Self {
-            capacity: arena.total_bytes(),
-            head: arena.head.bytes,
-            temp: arena.temp.bytes,
-            tail: arena.tail.bytes,
-        }
-    }
-
-    pub fn free(self) -> u64 {
-        self.capacity.saturating_sub(self.taken())
     }
 }
 

@@ -13,15 +13,17 @@ pub mod replay;
 mod resolver;
 mod stack;
 pub mod tail;
+mod usage;
 
 pub use calls::{AllocatorCall, allocator_calls, calls_in_use};
 pub use checks::with_margin;
 pub use crash::is_abort;
-pub use failure::{Caught, Cause, Failure, Pool, Refusal, Usage};
+pub use failure::{Caught, Cause, Failure};
 pub use finding::{Code, Finding, Severity, Stage};
 pub use minimum::{Basis, Minimum, Peak, minimum_arena};
 pub use peek::{peek, wanted_memory};
 pub(crate) use stack::main_stack;
+pub use usage::{Pool, Refusal, Usage};
 
 use self::log::Log;
 use self::replay::Replay;

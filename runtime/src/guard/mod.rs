@@ -5,21 +5,21 @@
 mod rights;
 mod tail;
 mod violation;
+mod watch;
 
 use std::sync::Arc;
 
 pub use rights::{inputs_of, results_of};
 pub use violation::{Damaged, Violation};
+pub use watch::{differences, resource_table, watched};
 
 use self::rights::Owned;
 use self::tail::Tail;
 use crate::firmware::Firmware;
 use crate::ids::{ARENA_ALIGNMENT, Address, BufferId, OpId, Span, WORD};
-use crate::memory::{Memory, MemoryError, MemoryImage};
+use crate::memory::MemoryImage;
 use crate::snapshot::{Arena, Interpreter, TargetState};
 
-/// How far to look on each side of an arena.
-const MARGIN: u64 = 64;
 /// A stray write leaves some bytes as they were; changes this close together count as one.
 const SAME_WRITE: u64 = 16;
 /// An interrupt's counter or flag is no larger.
@@ -48,60 +48,6 @@ pub struct Guard {
     resources: Vec<Address>,
     /// Bytes beside the arena that were seen to change by themselves.
     restless: Vec<Span>,
-}
-
-/// The arena's memory, and the margins beside it.
-pub fn watched(arena: &Arena) -> (Vec<Span>, Vec<Span>) {
-    let inside = Span::merge(arena.spans(), 0);
-    let beside = inside.iter().flat_map(|span| {
-        [
-            Span::between(span.start.saturating_sub(MARGIN), span.start),
-            Span::new(span.end(), MARGIN),
-        ]
-    });
-    let margins = without(beside.collect(), &inside);
-    (inside, margins)
-}
-
-/// Reads the array of `MicroResourceVariables`, which may lie in an arena of its own. The values that
-/// it points to are in the interpreter's tail.
-pub fn resource_table(
-    interpreter: &Interpreter,
-    memory: &mut dyn Memory,
-) -> Result<Option<Span>, MemoryError> {
-    const ENTRY_BYTES: u64 = 20;
-    const MOST_ENTRIES: u32 = 4096;
-    let Some(object) = interpreter
-        .target
-        .as_ref()
-        .and_then(|target| target.resource_variables)
-    else {
-        return Ok(None);
-    };
-    let (array, count) = (
-        memory.read_pointer(object)?,
-        memory.read_word(object + WORD)?,
-    );
-    let table = Span::new(array, u64::from(count.min(MOST_ENTRIES)) * ENTRY_BYTES);
-    memory.read_span(table).map(|_| Some(table))
-}
-
-/// The runs of bytes that both images hold, and in which they differ.
-pub fn differences(before: &MemoryImage, after: &MemoryImage) -> Vec<Span> {
-    let mut runs: Vec<Span> = Vec::new();
-    for (start, new) in after.segments() {
-        for (from, old) in before.parts(Span::new(start, new.len() as u64)) {
-            let new = &new[(from.0 - start.0) as usize..];
-            let pairs = (0..).zip(old.iter().zip(new));
-            for (offset, _) in pairs.filter(|(_, (old, new))| old != new) {
-                match runs.last_mut() {
-                    Some(run) if run.end() == from + offset => run.bytes += 1,
-                    _ => runs.push(Span::new(from + offset, 1)),
-                }
-            }
-        }
-    }
-    runs
 }
 
 fn without(spans: Vec<Span>, holes: &[Span]) -> Vec<Span> {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use super::allocator::{LARGEST_TOP_BYTES, RECORDING_COUNTERS_BYTES};
+use super::haystack::Haystack;
 use super::reader::Reader;
 use super::roots;
-use super::search::Haystack;
 use crate::ids::{Address, Span, WORD};
 use crate::layout::names::{ALLOCATOR, INTERPRETER, SINGLE_ARENA};
 use crate::layout::{Candidate, Layouts, candidates};

@@ -6,7 +6,9 @@ use super::leftovers;
 use crate::ids::{Address, Span};
 use crate::layout::MissingField;
 use crate::memory::MemoryError;
-use crate::text::grouped;
+use crate::text::{grouped, listed};
+
+const MOST_LISTED: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InspectError {
@@ -40,15 +42,6 @@ pub struct NotFound {
     pub has_model: bool,
 }
 
-fn listed(spans: &[Span]) -> String {
-    const SHOWN: usize = 6;
-    let mut shown: Vec<String> = spans.iter().take(SHOWN).map(Span::to_string).collect();
-    if spans.len() > SHOWN {
-        shown.push(format!("and {} more", spans.len() - SHOWN));
-    }
-    shown.join(", ")
-}
-
 impl fmt::Display for NotFound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bytes = grouped(self.searched.iter().map(|span| span.bytes).sum());
@@ -65,7 +58,7 @@ impl fmt::Display for NotFound {
             false => writeln!(
                 f,
                 "no MicroInterpreter was found. Searched {how}: {} ({bytes} bytes).",
-                listed(&self.searched)
+                listed(&self.searched, MOST_LISTED)
             )?,
         }
         for address in &self.passed_over {
@@ -77,13 +70,17 @@ impl fmt::Display for NotFound {
             } else {
                 "which can be read once you also give its model"
             };
-            writeln!(f, "There is an arena at {}, {next}.", listed(&self.arenas))?;
+            writeln!(
+                f,
+                "There is an arena at {}, {next}.",
+                listed(&self.arenas, MOST_LISTED)
+            )?;
         }
         if !self.absent.is_empty() {
             write!(
                 f,
                 "Dump {} as well, where the ELF keeps its variables, and the heap and stack.",
-                listed(&self.absent)
+                listed(&self.absent, MOST_LISTED)
             )
         } else {
             write!(

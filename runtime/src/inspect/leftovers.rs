@@ -2,7 +2,7 @@
 
 use super::Clues;
 use super::decode::Decoded;
-use super::search::Haystack;
+use super::haystack::Haystack;
 use crate::ids::{Address, Span};
 use crate::snapshot::TargetState;
 

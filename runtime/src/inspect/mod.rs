@@ -7,6 +7,7 @@ mod arena_alone;
 mod current_op;
 mod decode;
 mod error;
+mod haystack;
 mod leftovers;
 mod models;
 mod naming;

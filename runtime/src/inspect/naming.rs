@@ -1,7 +1,7 @@
 //! What the ELF's symbols add to a decoded interpreter.
 
+use super::haystack::Haystack;
 use super::regions::INTERPRETER_BYTES;
-use super::search::Haystack;
 use crate::firmware::Firmware;
 use crate::ids::{ARENA_ALIGNMENT, Address, WORD};
 use crate::snapshot::Arena;

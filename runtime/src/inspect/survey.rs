@@ -1,8 +1,9 @@
 //! The search as a whole: widening it pass by pass until every interpreter is accounted for.
 
 use super::decode::{Decoded, Decoder};
+use super::haystack::Haystack;
 use super::regions::{self, INTERPRETER_BYTES, Pass};
-use super::search::{FoundArena, Haystack};
+use super::search::FoundArena;
 use super::{Clues, InspectError, NotFound, leftovers, naming};
 use crate::firmware::Symbol;
 use crate::ids::{Address, Span};

@@ -1,6 +1,7 @@
 //! One module for each family of findings.
 
 mod allocation;
+mod crash;
 mod integrity;
 mod model;
 mod ops;
@@ -9,10 +10,14 @@ mod steps;
 
 pub(super) use self::allocation::too_small;
 pub use self::allocation::with_margin;
-pub(super) use self::model::absurd_request;
+pub(super) use self::model::{FIX_THE_DIMENSIONS, PASS_THE_WHOLE_MODEL, absurd_request};
 pub(super) use self::ops::{missing_ops, no_resource_variables, rejected};
+pub(super) use self::placement::lost_to_alignment;
 use super::crash::Crash;
 use super::{Assessment, Case, Finding, Patient};
+
+const MAKE_ALLOCATOR: &str =
+    "auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));";
 
 pub(super) fn run(case: &Case<'_>, assessments: &[Assessment]) -> Vec<Finding> {
     let crash = Crash::of(case);
@@ -49,7 +54,7 @@ pub(super) fn run(case: &Case<'_>, assessments: &[Assessment]) -> Vec<Finding> {
     findings.extend(model::unreadable(case.snapshot));
     findings.extend(placement::overlaps(case));
     findings.extend(integrity::tensor_layouts(case.tensor_layouts));
-    findings.extend(crash.map(|crash| integrity::crashed(case, &crash)));
+    findings.extend(crash.map(|crash| crash::check(case, &crash)));
     findings.extend(integrity::missing_memory(case.snapshot));
     findings
 }

@@ -9,6 +9,8 @@ use crate::snapshot::{Interpreter, Snapshot, TargetState};
 use crate::text::grouped;
 
 const SCHEMA_VERSION: u32 = 3;
+pub const PASS_THE_WHOLE_MODEL: &str = "Pass GetModel() the first byte of the whole .tflite file, and check that it was flashed or loaded in full.";
+pub const FIX_THE_DIMENSIONS: &str = "Give every dimension a fixed size before converting the model: TFLM has no dynamic shapes. A larger arena will not help.";
 
 pub fn wrong_version(model: &Model) -> Option<Finding> {
     (model.version != SCHEMA_VERSION).then(|| {
@@ -34,7 +36,7 @@ pub fn unreadable(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
         let finding = match &without.rejection {
             Some(why) => Finding::new(Code::InvalidModel, format!("The interpreter's model at {address} is not valid."))
                 .because(format!("Reading it failed: {why}."))
-                .fix("Pass GetModel() the first byte of the whole .tflite file, and check that it was flashed or loaded in full."),
+                .fix(PASS_THE_WHOLE_MODEL),
             None => Finding::new(Code::MemoryMissing, format!("The model at {address} was not given, so this interpreter was not checked against it."))
                 .fix("Add the .tflite file or the firmware's ELF to the inputs."),
         };
@@ -65,9 +67,17 @@ fn size_text(bytes: u64) -> String {
     }
 }
 
-pub fn absurd_request(bytes: u64, subject: &str) -> Finding {
-    Finding::new(Code::AbsurdSize, format!("{subject} asked for {}, which no arena can hold.", size_text(bytes)))
-        .fix("Look for a negative or uninitialised dimension, or an error code used as a size. A larger arena will not help.")
+pub fn absurd_request(bytes: u64, model: Option<&Model>, op: Option<OpId>) -> Finding {
+    let subject = op.map_or("Allocation".to_owned(), |op| {
+        format!("The kernel of {}", op_label(model, op))
+    });
+    let summary = format!(
+        "{subject} asked for {}, which no arena can hold.",
+        size_text(bytes)
+    );
+    let finding = Finding::new(Code::AbsurdSize, summary)
+        .fix("Look for a negative or uninitialised dimension, or an error code used as a size. A larger arena will not help.");
+    Finding { op, ..finding }
 }
 
 pub fn absurd_size(
@@ -76,15 +86,6 @@ pub fn absurd_size(
     replay: Option<&Replay>,
 ) -> Option<Finding> {
     let model = &*interpreter.model;
-    let by_op = |bytes: u64, op: Option<OpId>| {
-        let subject = op.map_or("Allocation".to_owned(), |op| {
-            format!("The kernel of {}", op_label(Some(model), op))
-        });
-        Finding {
-            op,
-            ..absurd_request(bytes, &subject)
-        }
-    };
     let seen = interpreter.scratch_certainty.is_observed();
     let scratch = interpreter
         .plan_inputs
@@ -110,7 +111,7 @@ pub fn absurd_size(
     tensor.or_else(|| {
         requests
             .find(|(bytes, _)| *bytes >= ABSURD_BYTES)
-            .map(|(bytes, op)| by_op(bytes, op))
+            .map(|(bytes, op)| absurd_request(bytes, Some(model), op))
     })
 }
 
@@ -131,7 +132,7 @@ fn absurd_tensor(model: &Model, id: TensorId, tensor: &Tensor, others: usize) ->
     let (problem, fix) = if tensor.is_unresolved() {
         (
             "a negative dimension, so its size is meaningless",
-            "Give every dimension a fixed size before converting the model: TFLM has no dynamic shapes. A larger arena will not help.",
+            FIX_THE_DIMENSIONS,
         )
     } else {
         (

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::MAKE_ALLOCATOR;
 use crate::diagnosis::log::quotes;
 use crate::diagnosis::replay::Outcome;
 use crate::diagnosis::resolver::{Resolver, add_call};
@@ -196,8 +197,7 @@ pub fn no_resource_variables(model: Option<&Model>) -> Finding {
     )
     .fix("Make a table for them and pass it to the interpreter. A larger arena will not help.")
     .paste([
-        "auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));"
-            .to_owned(),
+        MAKE_ALLOCATOR.to_owned(),
         format!("auto* variables = tflite::MicroResourceVariables::Create(allocator, {count});"),
         "static tflite::MicroInterpreter interpreter(model, resolver, allocator, variables);"
             .to_owned(),

@@ -1,5 +1,6 @@
 //! Interpreters and arenas that lie where they should not.
 
+use super::MAKE_ALLOCATOR;
 use super::allocation::array_name;
 use crate::diagnosis::crash::Crash;
 use crate::diagnosis::{Case, Code, Finding, Severity, stack};
@@ -111,29 +112,31 @@ fn stack_in_arena(case: &Case<'_>, target: &TargetState, sp: Option<Address>) ->
     )
 }
 
+pub fn lost_to_alignment(bytes: u64) -> Finding {
+    let lost = counted(bytes, "byte");
+    Finding::new(
+        Code::MisalignedArena,
+        format!("The arena is not aligned to 16, which loses {lost}."),
+    )
+}
+
 fn misaligned(arena: &Arena) -> Option<Finding> {
     let lost = arena
         .base_padding
         .filter(|lost| (1..ARENA_ALIGNMENT).contains(lost))?;
     let name = array_name(Some(arena));
     Some(
-        Finding::new(
-            Code::MisalignedArena,
-            format!(
-                "The arena is not aligned to 16, which loses {}.",
-                counted(lost, "byte")
-            ),
-        )
-        .because(format!(
-            "{name} begins at {}, and the runtime starts at {}.",
-            arena.span.start.saturating_sub(lost),
-            arena.span.start
-        ))
-        .fix("Align the array:")
-        .paste([format!(
-            "alignas(16) static uint8_t {name}[{}];",
-            arena.span.bytes + lost
-        )]),
+        lost_to_alignment(lost)
+            .because(format!(
+                "{name} begins at {}, and the runtime starts at {}.",
+                arena.span.start.saturating_sub(lost),
+                arena.span.start
+            ))
+            .fix("Align the array:")
+            .paste([format!(
+                "alignas(16) static uint8_t {name}[{}];",
+                arena.span.bytes + lost
+            )]),
     )
 }
 
@@ -208,7 +211,7 @@ pub fn overlaps(case: &Case<'_>) -> Option<Finding> {
             .citing([first, second].into_iter().filter_map(|target| describe(target)))
             .because(format!("Both use {shared}."))
             .fix("Give each its own arena, or make one allocator and pass it to both:")
-            .paste(["auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));".to_owned()]);
+            .paste([MAKE_ALLOCATOR.to_owned()]);
         Some(finding.of(*index))
     })
 }

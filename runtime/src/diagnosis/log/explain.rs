@@ -1,14 +1,15 @@
 //! Findings from a log, for what the target's state has not already told.
 
 use super::{Entry, Figure, Log, Message, op_named, quotes};
+use crate::diagnosis::usage::least_growth;
 use crate::diagnosis::{
     ABSURD_BYTES, Assessment, Case, Cause, Code, Failure, Finding, Minimum, Pool, Stage, Usage,
-    checks, minimum, op_label,
+    checks, minimum,
 };
 use crate::ids::{OpId, TensorId};
 use crate::model::{Model, opcodes};
 use crate::snapshot::Interpreter;
-use crate::text::{counted, grouped};
+use crate::text::grouped;
 
 /// What a log alone, or with a bare model, says of the arena.
 pub fn assess(log: &Log, interpreter: Option<&Interpreter>) -> Assessment {
@@ -33,12 +34,9 @@ pub fn assess(log: &Log, interpreter: Option<&Interpreter>) -> Assessment {
     let is_short =
         shortage.is_some() || capacity.is_some_and(|capacity| stated_need(log) > capacity);
     if shortage.is_some() {
-        let missing = refusal
-            .and_then(|refusal| refusal.missing)
-            .filter(|missing| *missing < ABSURD_BYTES);
-        // A misaligned arena loses up to 15 bytes, and padding can make 15 of the missing ones.
+        // A misaligned arena loses up to 15 bytes.
         minimum.raise_to(capacity.map_or(0, |capacity| {
-            (capacity + missing.unwrap_or(0).saturating_sub(15).max(1)).saturating_sub(15)
+            (capacity + least_growth(refusal)).saturating_sub(15)
         }));
         minimum.raise_to(
             refusal
@@ -168,17 +166,13 @@ fn of_arena(
         .refusal
         .filter(|refusal| refusal.bytes >= ABSURD_BYTES)
     {
-        let subject = failure.op.map_or("Allocation".to_owned(), |op| {
-            format!("The kernel of {}", op_label(model, op))
-        });
         let lines = log
             .shortage()
             .map(|shortage| quotes(shortage.entries))
             .unwrap_or_default();
         return vec![Finding {
             stage: failure.stage,
-            op: failure.op,
-            ..checks::absurd_request(refusal.bytes, &subject).citing(lines)
+            ..checks::absurd_request(refusal.bytes, model, failure.op).citing(lines)
         }];
     }
     let mut finding = checks::too_small(case, assessment, model, None);
@@ -280,12 +274,11 @@ fn plain(entry: &Entry) -> Option<Finding> {
         Message::DynamicTensor(index) => Finding {
             tensor: Some(TensorId { subgraph: 0, index }).filter(|_| entry.text.contains("subgraph 0")),
             ..Finding::new(Code::AbsurdSize, format!("Tensor {index} has a dimension of zero or less."))
-                .fix("Give every dimension a fixed size before converting the model: TFLM has no dynamic shapes. A larger arena will not help.")
+                .fix(checks::FIX_THE_DIMENSIONS)
         },
         Message::WrongSchema => Finding::new(Code::InvalidModel, "The model's schema version is wrong, so the bytes are most likely no model.")
-            .fix("Pass GetModel() the first byte of the whole .tflite file, and check that it was flashed or loaded in full."),
-        Message::LostToAlignment(bytes) => Finding::new(Code::MisalignedArena, format!("The arena is not aligned to 16, which loses {}.", counted(bytes, "byte")))
-            .fix("Declare the array alignas(16)."),
+            .fix(checks::PASS_THE_WHOLE_MODEL),
+        Message::LostToAlignment(bytes) => checks::lost_to_alignment(bytes).fix("Declare the array alignas(16)."),
         Message::TooManyBuffers(Some(limit)) if !entry.is_shortage() => Finding::new(Code::AllocationFailed, format!("The model has more than the linear planner's {} buffers.", grouped(limit)))
             .at(Stage::Planning, None)
             .fix("Do not ask for preserve_all_tensors with this model; a larger arena will not help. With the usual planner, this limit does mean that the arena is too small."),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::need::Need;
 pub(super) use self::prepare::largest_requests;
 pub(super) use self::sizes::Sizes;
+use super::usage::least_growth;
 use super::{Cause, Failure, Pool, Stage, op_label};
 use crate::ids::{OpId, align_up};
 use crate::model::Model;
@@ -210,12 +211,7 @@ pub(super) fn after(
         );
     }
     if !minimum.is_exact() && arena.persistent.is_none() {
-        let missing = failure
-            .refusal
-            .and_then(|refusal| refusal.missing)
-            .filter(|missing| *missing < super::ABSURD_BYTES);
-        // Padding can make up to 15 of the missing bytes.
-        minimum.raise_to(arena.span.bytes + missing.unwrap_or(0).saturating_sub(15).max(1));
+        minimum.raise_to(arena.span.bytes + least_growth(failure.refusal));
     }
     minimum
 }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::owners::complete_trace;
 use super::tail::Owner;
-use super::{ABSURD_BYTES, Basis, Cause, Failure, Minimum, Peak, Pool, Refusal, Stage, Usage};
+pub use super::usage::Cursors;
+use super::{ABSURD_BYTES, Basis, Cause, Failure, Minimum, Peak, Pool, Refusal, Stage};
 use crate::ids::{Address, OpId, Span, align_up};
 use crate::plan::ScratchRequest;
 use crate::snapshot::Arena;
@@ -56,73 +57,6 @@ pub struct Request {
     pub interpreter: Address,
     /// Of a request for the tail.
     pub owner: Option<Owner>,
-}
-
-/// An allocator's pointers, moved as the runtime moves them but never refused.
-#[derive(Clone, Copy, Debug)]
-pub struct Cursors {
-    front: Span,
-    persistent: Option<Span>,
-    head: u64,
-    temp: u64,
-    /// Signed, as it can pass address 0.
-    pub tail: i64,
-}
-
-impl Cursors {
-    pub fn new(front: Span, persistent: Option<Span>) -> Self {
-        let (head, tail) = (front.start.0, persistent.unwrap_or(front).end().0 as i64);
-        Self {
-            front,
-            persistent,
-            head,
-            temp: head,
-            tail,
-        }
-    }
-
-    pub fn of(arena: &Arena) -> Self {
-        let (head, temp) = (arena.head.end().0, arena.temp.end().0);
-        Self {
-            head,
-            temp,
-            tail: arena.tail.start.0 as i64,
-            ..Self::new(arena.span, arena.persistent)
-        }
-    }
-
-    /// Grants a request, and tells by how many bytes it does not fit.
-    pub fn take(&mut self, pool: Pool, bytes: u64, alignment: u64) -> u64 {
-        let (bytes, alignment) = (u64::from(bytes as u32), alignment.clamp(1, 1 << 16));
-        match pool {
-            Pool::Tail => {
-                self.tail =
-                    (self.tail - bytes as i64).div_euclid(alignment as i64) * alignment as i64
-            }
-            Pool::Temp => self.temp = self.temp.next_multiple_of(alignment) + bytes,
-            Pool::Head => {
-                self.head = self.front.start.0.next_multiple_of(alignment) + bytes;
-                self.temp = self.head;
-            }
-        }
-        let (low, high) = match (pool, self.persistent) {
-            (Pool::Tail, Some(persistent)) => (persistent.start.0, self.tail),
-            (Pool::Tail, None) => (self.head, self.tail),
-            (_, Some(_)) => (self.temp, self.front.end().0 as i64),
-            (_, None) => (self.temp, self.tail),
-        };
-        (low as i64 - high).max(0) as u64
-    }
-
-    pub fn usage(&self) -> Usage {
-        let end = self.persistent.unwrap_or(self.front).end().0 as i64;
-        Usage {
-            capacity: self.front.bytes + self.persistent.map_or(0, |span| span.bytes),
-            head: self.head - self.front.start.0,
-            temp: self.temp - self.head,
-            tail: (end - self.tail).max(0) as u64,
-        }
-    }
 }
 
 /// The fullest moment of a trace; with `split`, that of the non-persistent arena.
