@@ -68,7 +68,8 @@ impl MemoryImage {
 
     /// All of `span`, or `None` when any of it is missing.
     pub fn get(&self, span: Span) -> Option<Bytes> {
-        if !self.missing(span).is_empty() {
+        // A span that wraps is cut short by `end`, so no gap would show.
+        if span.start.0.checked_add(span.bytes).is_none() || !self.missing(span).is_empty() {
             return None;
         }
         let mut parts = self.parts(span).map(|(_, bytes)| bytes);
@@ -154,6 +155,23 @@ mod tests {
         image.insert(Address(15), vec![3; 3]);
         let bytes = image.get(Span::new(Address(10), 8)).unwrap();
         assert_eq!(bytes[..], [1, 1, 2, 2, 1, 3, 3, 3]);
+    }
+
+    #[test]
+    fn a_word_is_read_where_it_is_asked_for() {
+        let image = MemoryImage::of(Address(0), vec![0, 1, 0, 0, 0, 2, 0, 0]);
+        assert_eq!(image.word(Address(1)), Some(1));
+        assert_eq!(
+            Vec::from_iter(image.words(Span::new(Address(1), 7))),
+            [(Address(4), 0x200)]
+        );
+    }
+
+    #[test]
+    fn nothing_lies_past_the_last_address() {
+        let last = Address(u64::MAX);
+        assert!(MemoryImage::default().read_word(last).is_err());
+        assert_eq!(MemoryImage::default().words(Span::new(last, 8)).count(), 0);
     }
 
     #[test]
