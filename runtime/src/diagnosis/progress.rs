@@ -93,11 +93,7 @@ fn first_unparsed(model: &Model, target: &TargetState) -> Option<OpId> {
 pub fn lookup_failed(target: &TargetState, memory: &MemoryImage, op: OpId) -> bool {
     let registration = || {
         let table = target.subgraphs.get(op.subgraph)?.node_table?;
-        let entry = table.start
-            + target
-                .layouts
-                .size_of(NODE_ENTRY)?
-                .saturating_mul(op.index as u64);
+        let entry = table.start + target.layouts.size_of(NODE_ENTRY)? * op.index as u64;
         peek(memory, &target.layouts, NODE_ENTRY, entry, "registration")
     };
     registration() == Some(0)

@@ -8,8 +8,6 @@ use crate::layout::{Layouts, StructLayout};
 use crate::memory::{CachedMemory, number_in};
 use crate::snapshot::Damage;
 
-/// No struct that we read whole comes near this, so a larger one is damaged DWARF.
-const MAX_STRUCT_BYTES: u64 = 8192;
 /// A table of the largest model that we accept stays far below this.
 const MAX_TABLE_BYTES: u64 = 1 << 27;
 
@@ -148,10 +146,7 @@ impl<'r, 'm, 't> Reader<'r, 'm, 't> {
     }
 
     pub fn table_span(&self, name: &str, address: Address, count: usize) -> Option<Span> {
-        let stride = self
-            .layouts
-            .size_of(name)
-            .filter(|bytes| (1..=MAX_STRUCT_BYTES).contains(bytes))?;
+        let stride = self.layouts.size_of(name)?;
         let bytes = stride
             .checked_mul(count as u64)
             .filter(|bytes| *bytes <= MAX_TABLE_BYTES)?;

@@ -52,7 +52,7 @@ pub fn named_places(
     let fits = |symbol: &Symbol| {
         sizes
             .iter()
-            .any(|size| (*size..=size.saturating_add(WRAPPER_BYTES)).contains(&symbol.span.bytes))
+            .any(|size| (*size..=size + WRAPPER_BYTES).contains(&symbol.span.bytes))
     };
     let is_pointer = |symbol: &Symbol| {
         symbol.span.bytes == WORD

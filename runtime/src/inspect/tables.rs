@@ -212,11 +212,7 @@ impl Tables<'_> {
                 .map(|node| node.registration_address)
                 .filter(|address| resolver.contains(*address))
         };
-        let bytes = reader
-            .layouts
-            .size_of(REGISTRATION)
-            .unwrap_or(0)
-            .min(RESOLVER_REACH);
+        let bytes = reader.layouts.size_of(REGISTRATION).unwrap_or(0);
         if let (Some(first), Some(last)) = (addresses().min(), addresses().max()) {
             reader.optional(|reader| reader.bytes(Span::between(first, last + bytes)));
         }

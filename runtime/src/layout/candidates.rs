@@ -22,6 +22,9 @@ pub struct MissingField {
     pub field: String,
 }
 
+/// No struct that we read comes near this.
+const MAX_STRUCT_BYTES: u64 = 8192;
+
 /// The fields without which a struct cannot be decoded; `|` separates alternatives.
 const NEEDED_FIELDS: [(&str, &str); 14] = [
     (
@@ -57,6 +60,7 @@ const NEEDED_FIELDS: [(&str, &str); 14] = [
 /// decoder must validate: first with the DWARF's structs laid over them, then as they are, since
 /// the application's idea of a struct is not always the library's.
 pub fn candidates(dwarf: &Layouts) -> Result<Vec<Candidate>, MissingField> {
+    let dwarf = &without_damaged(dwarf);
     check_fields(dwarf)?;
     let candidate = |layouts: Layouts, source: LayoutSource| Candidate {
         layouts: Arc::new(layouts),
@@ -115,6 +119,17 @@ pub fn is_complete(layouts: &Layouts) -> bool {
         .all(|name| layouts.0.contains_key(name))
 }
 
+/// Bounds every size and offset once, so that no decoder has to.
+fn without_damaged(dwarf: &Layouts) -> Layouts {
+    let mut sound = dwarf.clone();
+    sound.0.retain(|_, layout| {
+        let mut fields = layout.fields.values();
+        (1..=MAX_STRUCT_BYTES).contains(&layout.bytes)
+            && fields.all(|field| field.offset <= layout.bytes)
+    });
+    sound
+}
+
 fn check_fields(dwarf: &Layouts) -> Result<(), MissingField> {
     let handles = (INTERPRETER, "scratch_buffer_handles_");
     let with_graph = dwarf.has(INTERPRETER, "graph_").then_some(handles);
@@ -154,4 +169,22 @@ fn same_interpreter(built_in: &Layouts, dwarf: &Layouts) -> bool {
                 .field(INTERPRETER, name)
                 .is_some_and(|other| other.offset == field.offset)
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_struct_of_impossible_size_counts_as_not_described() {
+        let sound = &built_in::ALL[0];
+        assert_eq!(candidates(sound).unwrap()[0].source, LayoutSource::Dwarf);
+        for bytes in [0, 1, u64::MAX] {
+            let mut damaged = Layouts::clone(sound);
+            damaged.0.get_mut(EVAL_TENSOR).unwrap().bytes = bytes;
+            let first = &candidates(&damaged).unwrap()[0];
+            assert_eq!(first.source, LayoutSource::DwarfAndBuiltIn);
+            assert_eq!(first.layouts, *sound);
+        }
+    }
 }

@@ -32,10 +32,7 @@ impl Sizes {
     pub fn of(interpreter: &Interpreter) -> Self {
         let layouts = interpreter.target.as_ref().map(|target| &target.layouts);
         let size = |name: &str, today: u64, otherwise: u64| match layouts {
-            Some(layouts) => layouts
-                .size_of(name)
-                .unwrap_or(otherwise)
-                .min(u64::from(u16::MAX)),
+            Some(layouts) => layouts.size_of(name).unwrap_or(otherwise),
             None => today,
         };
         let modern = interpreter.plan_inputs.generation.plans_across_subgraphs();
