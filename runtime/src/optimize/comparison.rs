@@ -150,7 +150,10 @@ impl Comparison {
         let all = || buffers.ids.iter().copied().zip(&buffers.demands);
         let live = all().filter(|(_, demand)| demand.time.contains(slot) && demand.bytes > 0);
         let live: Vec<_> = live.map(|(id, _)| (id, bytes(id))).collect();
-        self.padding = live.iter().map(|&(_, bytes)| align_up(bytes) - bytes).sum();
+        self.padding = live
+            .iter()
+            .map(|&(_, bytes)| align_up(bytes).saturating_sub(bytes))
+            .sum();
         self.list(live);
 
         let as_int8 = |id| Some(align_up(bytes(id) / width_above_int8(interpreter, id)?));

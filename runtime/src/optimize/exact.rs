@@ -11,6 +11,8 @@ use crate::plan::greedy::{self, Demand};
 
 /// The search recurses once for each buffer.
 const MAX_BUFFERS: usize = 1500;
+/// Up to this size, no stack of that many buffers overflows.
+const MAX_BYTES: u64 = 1 << 48;
 
 pub enum Answer {
     Fits(Vec<u64>),
@@ -21,6 +23,9 @@ pub enum Answer {
 /// A bad early choice can cost for ever, so the search restarts with other preferences, and with
 /// twice the patience after each few.
 pub fn fit(demands: &[Demand], height: u64, mut steps: u64, effort: &Effort) -> Answer {
+    if demands.iter().any(|demand| demand.bytes > MAX_BYTES) {
+        return Answer::OutOfSteps;
+    }
     let loads = greedy::loads(demands);
     let mut pending: Vec<Pending> = (0..demands.len())
         .filter(|&index| demands[index].bytes > 0)

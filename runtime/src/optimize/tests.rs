@@ -1,9 +1,11 @@
 use super::*;
 use crate::ids::{BufferId, TensorId};
 use crate::model::Subgraph;
+use crate::occupancy::Occupancy;
 use crate::plan::greedy::{self, Demand, Ties};
 use crate::plan::tests::{five_tensors, graph, model};
 use crate::plan::{Lifetime, ScratchRequest};
+use crate::snapshot::Certainty;
 
 fn demand(first: usize, last: usize, units: u64) -> Demand {
     Demand {
@@ -219,4 +221,23 @@ fn a_reused_input_is_noticed() {
         [Planner::Greedy, Planner::Linear].map(planned),
         [Some(input), None]
     );
+}
+
+#[test]
+fn absurd_scratch_from_a_recording_is_compared_without_overflow() {
+    for bytes in [u64::MAX, 1 << 63, u64::MAX / 3] {
+        let request = |index| ScratchRequest {
+            op: OpId { subgraph: 0, index },
+            bytes,
+        };
+        let inputs = PlanInputs {
+            scratch: [0, 0, 0, 2].map(request).into(),
+            ..PlanInputs::default()
+        };
+        let interpreter =
+            Interpreter::assemble(five_tensors().into(), None, inputs, Certainty::Read);
+        let comparison = Comparison::new(&interpreter, &Occupancy::new(&interpreter));
+        assert!(comparison.lower_bound >= 1 << 63);
+        assert_eq!(comparison.saving(), 0);
+    }
 }

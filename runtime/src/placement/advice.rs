@@ -1,6 +1,6 @@
 //! What to move when internal RAM is short, cheapest in time first.
 
-use super::{Content, Kind, Needs, Part, Placement, Usage};
+use super::{Content, Kind, Needs, Part, Placement};
 use crate::text::{grouped, percent};
 
 /// An arena above this share of internal RAM leaves too little for the rest of a product.
@@ -71,8 +71,9 @@ pub fn advise(placement: &Placement, needs: Needs) -> Advice {
         (false, true) => needs.tail,
         (false, false) => 0,
     };
-    let balance = internal().map(Usage::size).sum::<Option<u64>>();
-    let balance = balance
+    let capacity =
+        internal().try_fold(0, |sum: u64, usage| Some(sum.saturating_add(usage.size()?)));
+    let balance = capacity
         .filter(|&capacity| capacity > 0)
         .map(|capacity| Balance {
             capacity,

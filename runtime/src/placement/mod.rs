@@ -194,3 +194,24 @@ fn known_claims(interpreter: &Interpreter, board: Board, needs: Needs) -> Vec<(C
     }
     claims
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::tests::five_tensors;
+
+    #[test]
+    fn memories_of_absurd_size_add_up_without_overflow() {
+        let interpreter = Interpreter::of_model(five_tensors().into(), Default::default());
+        let banks = [(0, 16), (16, u64::MAX)]
+            .map(|(start, bytes)| Bank::named("SRAM", Span::new(Address(start), bytes), None));
+        let board = Board {
+            banks: &banks,
+            firmware: None,
+            model_address: None,
+        };
+        let needs = Needs::of(&interpreter, &Minimum::at_least(1024, ""));
+        let placement = Placement::new(&interpreter, board, needs).unwrap();
+        assert_eq!(placement.advice.pressure, None);
+    }
+}
