@@ -1,5 +1,6 @@
 //! What the head holds at each op. Derived once for an interpreter, so that no frame has to.
 
+mod covered;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -10,7 +11,7 @@ use std::ops::Range;
 
 pub use states::{State, States};
 
-use crate::ids::{Address, BufferId, OpId, Span, align_up};
+use crate::ids::{BufferId, OpId, align_up};
 use crate::plan::{Lifetime, Moment, greedy};
 use crate::snapshot::{Allocation, Buffer, Interpreter, Problem};
 
@@ -89,7 +90,7 @@ impl Occupancy {
         let load = |wanted: fn(&&Block) -> bool| {
             let chosen = blocks.iter().filter(wanted);
             match overlapping {
-                true => covered_bytes(chosen, timeline.len()),
+                true => covered::covered_bytes(chosen, timeline.len()),
                 false => greedy::loads_over(
                     chosen.map(|block| (block.lifetime, align_up(block.bytes))),
                     timeline.len(),
@@ -191,19 +192,4 @@ fn blocks_at(interpreter: &Interpreter, offset: fn(&Buffer) -> Option<u64>) -> V
     buffers
         .filter_map(|(index, buffer)| Block::new(index, buffer, offset(buffer)))
         .collect()
-}
-
-fn covered_bytes<'a>(blocks: impl Iterator<Item = &'a Block>, times: usize) -> Vec<u64> {
-    let mut waiting: Vec<&Block> = blocks.collect();
-    waiting.sort_by_key(|block| Reverse(block.lifetime.first));
-    let mut live: Vec<&Block> = Vec::new();
-    let covered = |time: usize| {
-        while let Some(block) = waiting.pop_if(|block| block.lifetime.first <= time) {
-            live.push(block);
-        }
-        live.retain(|block| block.lifetime.contains(time));
-        let spans = (live.iter()).map(|b| Span::new(Address(b.offset), align_up(b.bytes)));
-        Span::merge(spans, 0).iter().map(|span| span.bytes).sum()
-    };
-    (0..times).map(covered).collect()
 }

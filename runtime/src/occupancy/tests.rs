@@ -62,3 +62,52 @@ fn a_branch_that_is_not_taken_writes_nothing() {
         [State::Live, State::Dead, State::NotYetWritten]
     );
 }
+
+fn block(offset: u64, bytes: u64, first: usize, last: usize) -> Block {
+    Block {
+        id: tensor(0),
+        index: 0,
+        offset,
+        bytes,
+        lifetime: Lifetime { first, last },
+    }
+}
+
+#[test]
+fn the_tree_covers_the_same_bytes_as_a_plain_count() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for count in 0..100 {
+        let one = |_| {
+            let first = random.usize(..12);
+            block(
+                random.u64(..200),
+                random.u64(1..50),
+                first,
+                first + random.usize(..5),
+            )
+        };
+        let blocks: Vec<Block> = (0..count / 4).map(one).collect();
+        let at = |time| {
+            let holds = |byte: &u64| {
+                blocks
+                    .iter()
+                    .any(|b| b.lifetime.contains(time) && b.padded().contains(byte))
+            };
+            (0..300).filter(holds).count() as u64
+        };
+        assert_eq!(
+            covered::covered_bytes(blocks.iter(), 12),
+            Vec::from_iter((0..12).map(at))
+        );
+    }
+}
+
+#[test]
+fn many_blocks_that_stay_live_are_not_counted_again_at_each_time() {
+    let count = 50_000;
+    let blocks = Vec::from_iter((0..count).map(|n| block(32 * n as u64, 16, n, count)));
+    assert_eq!(
+        covered::covered_bytes(blocks.iter(), count).last(),
+        Some(&800_000)
+    );
+}
