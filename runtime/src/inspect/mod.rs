@@ -19,6 +19,8 @@ mod scratch;
 mod search;
 mod survey;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

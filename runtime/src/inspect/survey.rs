@@ -65,12 +65,10 @@ impl Survey {
         };
         let mut survey = Self::default();
         for &pass in passes {
-            let heads = survey.arenas.iter().map(|found| found.arena.head);
-            for span in Span::without(regions::spans_of(pass, clues, &named), heads)
-                .into_iter()
-                .filter(|_| passes.len() > 1)
-            {
-                regions::fetch(decoder.memory, span);
+            if passes.len() > 1 {
+                for span in survey.to_search(pass, clues, &named) {
+                    regions::fetch(decoder.memory, span);
+                }
             }
             survey = Self::at_hand(decoder, clues, &named);
             tracing::debug!(
@@ -81,12 +79,15 @@ impl Survey {
             if pass == Pass::AllRam || clues.search_all || !survey.is_settled() {
                 continue;
             }
-            match survey.array_with_room(clues) {
-                Some(_) if pass == Pass::Symbols => continue,
-                Some(array) => survey.notes.push(format!(
-                    "{array} has room for further arenas, and only part of RAM was searched for their interpreters; --search-all searches the rest."
-                )),
-                None => {}
+            let array = survey.array_with_room(clues);
+            if array.is_some() && pass == Pass::Symbols {
+                continue;
+            }
+            let all = survey.to_search(Pass::AllRam, clues, &named);
+            if !Span::without(all, decoder.memory.held().spans()).is_empty() {
+                survey
+                    .notes
+                    .extend(survey.partial_search_note(array, clues));
             }
             break;
         }
@@ -102,6 +103,44 @@ impl Survey {
             ));
         }
         Ok(survey)
+    }
+
+    /// The pass's memory without the known heads, which hold only tensors.
+    fn to_search(&self, pass: Pass, clues: &Clues, named: &[Address]) -> Vec<Span> {
+        let heads = self.arenas.iter().map(|found| found.arena.head);
+        Span::without(regions::spans_of(pass, clues, named), heads)
+    }
+
+    /// Most searches end early, so that is told only of firmware whose arenas are seen to lie where
+    /// no symbol would give a further one away.
+    fn partial_search_note(
+        &self,
+        array_with_room: Option<String>,
+        clues: &Clues,
+    ) -> Option<String> {
+        let sign = match array_with_room {
+  Some(array) => format!("{array} has room for further arenas, and only part of RAM was searched for their interpreters"),
+  None if self.has_unnamed_arena(clues) => "An arena lies in no variable, as on the heap, and only part of RAM was searched for further interpreters".to_owned(),
+  None => return None,
+ };
+        Some(format!("{sign}; --search-all searches the rest."))
+    }
+
+    fn has_unnamed_arena(&self, clues: &Clues) -> bool {
+        let firmware = clues.firmware.as_ref().filter(|_| !clues.elf_may_differ);
+        let symbols = firmware
+            .map(|firmware| &firmware.symbols)
+            .filter(|symbols| !symbols.is_empty());
+        symbols.is_some_and(|symbols| {
+            self.used_arenas()
+                .any(|arena| symbols.at(arena.span.start).is_none())
+        })
+    }
+
+    fn used_arenas(&self) -> impl Iterator<Item = &Arena> {
+        self.interpreters
+            .iter()
+            .flat_map(|found| &found.target.arena)
     }
 
     /// Searches the memory that has been read so far.
@@ -164,11 +203,8 @@ impl Survey {
 
     pub fn other_arenas(&self) -> impl Iterator<Item = &FoundArena> {
         let used = |arena: &Arena| {
-            let mut arenas = self
-                .interpreters
-                .iter()
-                .filter_map(|found| found.target.arena.as_ref());
-            arenas.any(|used| used.tail.end() == arena.tail.end())
+            self.used_arenas()
+                .any(|used| used.tail.end() == arena.tail.end())
         };
         self.arenas.iter().filter(move |found| !used(&found.arena))
     }
@@ -195,11 +231,9 @@ impl Survey {
     /// at no known place, so symbols do not give it away.
     fn array_with_room(&self, clues: &Clues) -> Option<String> {
         let symbols = &clues.firmware.as_ref()?.symbols;
-        let used = self
-            .interpreters
-            .iter()
-            .flat_map(|found| &found.target.arena);
-        let arenas = used.chain(self.other_arenas().map(|found| &found.arena));
+        let arenas = self
+            .used_arenas()
+            .chain(self.other_arenas().map(|found| &found.arena));
         let spans: Vec<Span> = arenas.flat_map(Arena::spans).collect();
         let mut arrays = spans.iter().filter_map(|span| symbols.at(span.start));
         let has_room = |array: &&Symbol| {
