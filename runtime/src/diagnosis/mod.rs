@@ -13,15 +13,17 @@ pub mod replay;
 mod resolver;
 mod stack;
 pub mod tail;
+mod usage;
 
 pub use calls::{AllocatorCall, allocator_calls, calls_in_use};
 pub use checks::with_margin;
 pub use crash::is_abort;
-pub use failure::{Caught, Cause, Failure, Pool, Refusal, Usage};
+pub use failure::{Caught, Cause, Failure};
 pub use finding::{Code, Finding, Severity, Stage};
 pub use minimum::{Basis, Minimum, Peak, minimum_arena};
 pub use peek::{peek, wanted_memory};
 pub(crate) use stack::main_stack;
+pub use usage::{Pool, Refusal, Usage};
 
 use self::log::Log;
 use self::replay::Replay;
@@ -37,7 +39,6 @@ use crate::snapshot::{Interpreter, Snapshot, TargetState};
 pub const DEFAULT_MARGIN_PERCENT: u32 = 10;
 /// No microcontroller has this much RAM, so a larger size is a mistake and not a need.
 pub const ABSURD_BYTES: u64 = 1 << 28;
-const LINEAR_PLANNER_SLOTS: u64 = 1024;
 
 /// All that a diagnosis can draw on.
 #[derive(Clone, Copy)]
@@ -182,10 +183,7 @@ fn assess(case: &Case<'_>, interpreter: &Interpreter) -> Assessment {
 
 /// As in "op 1 (CONV_2D)".
 pub fn op_label(model: Option<&Model>, op: OpId) -> String {
-    match model.and_then(|model| model.op(op)) {
-        Some(known) => format!("op {op} ({})", known.name),
-        None => format!("op {op}"),
-    }
+    model.map_or_else(|| format!("op {op}"), |model| model.op_label(op))
 }
 
 /// As in "in the Prepare of op 1 (CONV_2D)".

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Stage;
-use super::peek::{peek, temp_in_use, word, words};
+use super::peek::{peek, temp_in_use};
 use crate::ids::{Address, OpId};
 use crate::layout::names::{CONTEXT, NODE_ENTRY};
 use crate::memory::MemoryImage;
@@ -93,11 +93,7 @@ fn first_unparsed(model: &Model, target: &TargetState) -> Option<OpId> {
 pub fn lookup_failed(target: &TargetState, memory: &MemoryImage, op: OpId) -> bool {
     let registration = || {
         let table = target.subgraphs.get(op.subgraph)?.node_table?;
-        let entry = table.start
-            + target
-                .layouts
-                .size_of(NODE_ENTRY)?
-                .saturating_mul(op.index as u64);
+        let entry = table.start + target.layouts.size_of(NODE_ENTRY)? * op.index as u64;
         peek(memory, &target.layouts, NODE_ENTRY, entry, "registration")
     };
     registration() == Some(0)
@@ -110,7 +106,9 @@ fn phase_of_old_runtime(target: &TargetState, memory: &MemoryImage) -> Phase {
             .layouts
             .field(CONTEXT, name)
             .map_or(usual, |field| field.offset);
-        word(memory, target.context + offset).is_some_and(|function| function != 0)
+        memory
+            .word(target.context + offset)
+            .is_some_and(|function| function != 0)
     };
     match (offers(REQUEST_SCRATCH), offers(GET_SCRATCH)) {
         (true, _) => Phase::Prepare,
@@ -120,12 +118,11 @@ fn phase_of_old_runtime(target: &TargetState, memory: &MemoryImage) -> Phase {
 }
 
 /// The first op whose Init was refused its data. Nothing checks for that, so the runtime goes on.
-pub fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
+fn refused_init(model: &Model, target: &TargetState) -> Option<OpId> {
     let arena = target.arena.as_ref()?;
-    let floor = arena
-        .persistent
-        .map_or(arena.head.end(), |persistent| persistent.start);
-    if target.phase >= Some(Phase::Planning) || arena.tail.start >= floor + LARGEST_INIT_BYTES {
+    if target.phase >= Some(Phase::Planning)
+        || arena.tail.start >= arena.tail_limit() + LARGEST_INIT_BYTES
+    {
         return None;
     }
     let nodes = || {
@@ -160,7 +157,7 @@ fn preparing(model: &Model, target: &TargetState, memory: &MemoryImage) -> Optio
         return model.op(op).map(|_| op);
     }
     let temp = temp_in_use(target.arena.as_ref()?.temp);
-    let left: BTreeSet<u64> = words(memory, temp).map(|(_, value)| value).collect();
+    let left: BTreeSet<u64> = memory.words(temp).map(|(_, value)| value).collect();
     let mut candidates = Vec::new();
     for (subgraph, (graph, tables)) in model.subgraphs.iter().zip(&target.subgraphs).enumerate() {
         let tensors = graph.tensors.iter().zip(&tables.tensors).enumerate();

@@ -1,11 +1,11 @@
 //! The main stack: where it lies, and what can be read from it without unwinding.
 
 use super::crash::is_abort;
-use super::peek::{WORD, peek, words};
+use super::peek::peek;
 use crate::firmware::{Firmware, Symbol, SymbolKind};
-use crate::ids::{Address, Span};
-use crate::layout::Layouts;
+use crate::ids::{Address, Span, WORD};
 use crate::layout::names::SINGLE_ARENA;
+use crate::layout::{Layouts, USUAL_TOP_BYTES};
 use crate::memory::MemoryImage;
 use crate::registers::{Architecture, Registers};
 
@@ -34,16 +34,10 @@ const SECTION_NAMES: [&str; 2] = [".stack", "STACK"];
 /// Enough for a fault handler's frames and AllocateTensors()'s together.
 const BYTES_READ: u64 = 2048;
 const TAIL_BYTES_READ: u64 = 512;
-const ALLOCATORS_BYTES: u64 = 112;
 
 fn label(firmware: &Firmware, names: &[&str]) -> Option<Address> {
-    let find = |name: &&str| {
-        firmware
-            .symbols
-            .iter()
-            .find(|symbol| symbol.mangled == *name)
-    };
-    names.iter().find_map(find).map(|symbol| symbol.span.start)
+    let found = names.iter().find_map(|name| firmware.symbols.exactly(name));
+    found.map(|symbol| symbol.span.start)
 }
 
 /// Memory that is certainly the main stack's. An RTOS task's stack is never in it.
@@ -54,11 +48,8 @@ pub fn main_stack(firmware: &Firmware) -> Option<Span> {
         return section.map(|section| section.span);
     };
     // Without a heap, all from the last variable up is stack; with one, only what is reserved.
-    let data = firmware
-        .sections
-        .iter()
-        .filter(|section| section.writable && section.span.end() < top);
-    let above_data = data.map(|section| section.span.end()).max();
+    let data_ends = firmware.writable_spans().map(Span::end);
+    let above_data = data_ends.filter(|end| *end < top).max();
     let has_heap = label(firmware, &["_sbrk", "sbrk", "_sbrk_r", "malloc"]).is_some();
     let reserved = label(firmware, &["_Min_Stack_Size", "__stack_size"])
         .map(|size| top.saturating_sub(size.0));
@@ -94,11 +85,8 @@ pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
     let named = ["sp", "msp", "psp"]
         .into_iter()
         .filter_map(|name| registers.get(name));
-    let in_ram = |value: &u32| {
-        firmware
-            .and_then(|firmware| firmware.section_at((*value).into()))
-            .is_some_and(|section| section.writable)
-    };
+    let in_ram =
+        |value: &u32| firmware.is_some_and(|firmware| firmware.is_writable((*value).into()));
     let pointers = named
         .filter(|value| *value != 0)
         .chain(registers.get("r0").filter(in_ram));
@@ -110,7 +98,7 @@ pub fn in_use(registers: &Registers, firmware: Option<&Firmware>) -> Vec<Span> {
 pub fn around_allocator(allocator: Address) -> Span {
     Span::between(
         allocator.saturating_sub(TAIL_BYTES_READ),
-        allocator + ALLOCATORS_BYTES,
+        allocator + USUAL_TOP_BYTES,
     )
 }
 
@@ -146,7 +134,7 @@ pub fn callers<'a>(
     span: Span,
 ) -> Vec<(Address, &'a Symbol)> {
     let mut returns: Vec<(Address, &Symbol)> = Vec::new();
-    for (at, value) in words(memory, span) {
+    for (at, value) in memory.words(span) {
         let Some(symbol) =
             caller(firmware, value).filter(|_| may_follow_call(firmware, memory, value))
         else {
@@ -179,7 +167,7 @@ pub fn arena_left_on(
         .iter()
         .filter_map(|class| Some(firmware.symbols.vtable(class)?.span))
         .collect();
-    words(memory, stack).find_map(|(at, value)| {
+    memory.words(stack).find_map(|(at, value)| {
         vtables
             .iter()
             .find(|vtable| vtable.start + 2 * WORD == Address(value))?;

@@ -7,6 +7,7 @@ mod arena_alone;
 mod current_op;
 mod decode;
 mod error;
+mod haystack;
 mod leftovers;
 mod models;
 mod naming;
@@ -18,6 +19,8 @@ mod scratch;
 mod search;
 mod survey;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,13 +1,14 @@
 //! The search as a whole: widening it pass by pass until every interpreter is accounted for.
 
 use super::decode::{Decoded, Decoder};
-use super::reader::WORD;
+use super::haystack::Haystack;
 use super::regions::{self, INTERPRETER_BYTES, Pass};
-use super::search::{FoundArena, Haystack};
+use super::search::FoundArena;
 use super::{Clues, InspectError, NotFound, leftovers, naming};
 use crate::firmware::Symbol;
 use crate::ids::{Address, Span};
-use crate::memory::CachedMemory;
+use crate::layout::SMALLEST_ARENA;
+use crate::memory::{CachedMemory, Memory};
 use crate::snapshot::{Arena, FoundBy};
 
 /// `MicroResourceVariables` is made right after the allocators of its own arena, below its array.
@@ -64,12 +65,10 @@ impl Survey {
         };
         let mut survey = Self::default();
         for &pass in passes {
-            let heads = survey.arenas.iter().map(|found| found.arena.head);
-            for span in Span::without(regions::spans_of(pass, clues, &named), heads)
-                .into_iter()
-                .filter(|_| passes.len() > 1)
-            {
-                regions::fetch(decoder.memory, span);
+            if passes.len() > 1 {
+                for span in survey.to_search(pass, clues, &named) {
+                    regions::fetch(decoder.memory, span);
+                }
             }
             survey = Self::at_hand(decoder, clues, &named);
             tracing::debug!(
@@ -80,12 +79,15 @@ impl Survey {
             if pass == Pass::AllRam || clues.search_all || !survey.is_settled() {
                 continue;
             }
-            match survey.array_with_room(clues) {
-                Some(_) if pass == Pass::Symbols => continue,
-                Some(array) => survey.notes.push(format!(
-                    "{array} has room for further arenas, and only part of RAM was searched for their interpreters; --search-all searches the rest."
-                )),
-                None => {}
+            let array = survey.array_with_room(clues);
+            if array.is_some() && pass == Pass::Symbols {
+                continue;
+            }
+            let all = survey.to_search(Pass::AllRam, clues, &named);
+            if !Span::without(all, decoder.memory.held().spans()).is_empty() {
+                survey
+                    .notes
+                    .extend(survey.partial_search_note(array, clues));
             }
             break;
         }
@@ -101,6 +103,44 @@ impl Survey {
             ));
         }
         Ok(survey)
+    }
+
+    /// The pass's memory without the known heads, which hold only tensors.
+    fn to_search(&self, pass: Pass, clues: &Clues, named: &[Address]) -> Vec<Span> {
+        let heads = self.arenas.iter().map(|found| found.arena.head);
+        Span::without(regions::spans_of(pass, clues, named), heads)
+    }
+
+    /// Most searches end early, so that is told only of firmware whose arenas are seen to lie where
+    /// no symbol would give a further one away.
+    fn partial_search_note(
+        &self,
+        array_with_room: Option<String>,
+        clues: &Clues,
+    ) -> Option<String> {
+        let sign = match array_with_room {
+  Some(array) => format!("{array} has room for further arenas, and only part of RAM was searched for their interpreters"),
+  None if self.has_unnamed_arena(clues) => "An arena lies in no variable, as on the heap, and only part of RAM was searched for further interpreters".to_owned(),
+  None => return None,
+ };
+        Some(format!("{sign}; --search-all searches the rest."))
+    }
+
+    fn has_unnamed_arena(&self, clues: &Clues) -> bool {
+        let firmware = clues.firmware.as_ref().filter(|_| !clues.elf_may_differ);
+        let symbols = firmware
+            .map(|firmware| &firmware.symbols)
+            .filter(|symbols| !symbols.is_empty());
+        symbols.is_some_and(|symbols| {
+            self.used_arenas()
+                .any(|arena| symbols.at(arena.span.start).is_none())
+        })
+    }
+
+    fn used_arenas(&self) -> impl Iterator<Item = &Arena> {
+        self.interpreters
+            .iter()
+            .flat_map(|found| &found.target.arena)
     }
 
     /// Searches the memory that has been read so far.
@@ -163,11 +203,8 @@ impl Survey {
 
     pub fn other_arenas(&self) -> impl Iterator<Item = &FoundArena> {
         let used = |arena: &Arena| {
-            let mut arenas = self
-                .interpreters
-                .iter()
-                .filter_map(|found| found.target.arena.as_ref());
-            arenas.any(|used| used.tail.end() == arena.tail.end())
+            self.used_arenas()
+                .any(|used| used.tail.end() == arena.tail.end())
         };
         self.arenas.iter().filter(move |found| !used(&found.arena))
     }
@@ -194,16 +231,14 @@ impl Survey {
     /// at no known place, so symbols do not give it away.
     fn array_with_room(&self, clues: &Clues) -> Option<String> {
         let symbols = &clues.firmware.as_ref()?.symbols;
-        let used = self
-            .interpreters
-            .iter()
-            .flat_map(|found| &found.target.arena);
-        let arenas = used.chain(self.other_arenas().map(|found| &found.arena));
+        let arenas = self
+            .used_arenas()
+            .chain(self.other_arenas().map(|found| &found.arena));
         let spans: Vec<Span> = arenas.flat_map(Arena::spans).collect();
         let mut arrays = spans.iter().filter_map(|span| symbols.at(span.start));
         let has_room = |array: &&Symbol| {
             let gaps = Span::without([array.span], spans.iter().copied());
-            gaps.iter().any(|gap| gap.bytes >= regions::SMALLEST_ARENA)
+            gaps.iter().any(|gap| gap.bytes >= SMALLEST_ARENA)
         };
         arrays.find(has_room).map(Symbol::name)
     }
@@ -226,13 +261,10 @@ impl Survey {
 
     fn not_found(&self, memory: &CachedMemory<'_>, clues: &Clues) -> NotFound {
         let searched = searched_spans(memory, clues);
-        let sections = clues
+        let variables = clues
             .firmware
             .iter()
-            .flat_map(|firmware| &firmware.sections);
-        let variables = sections
-            .filter(|section| section.writable)
-            .map(|section| section.span);
+            .flat_map(|firmware| firmware.writable_spans());
         NotFound {
             absent: Span::without(
                 Span::merge(variables, INTERPRETER_BYTES),
@@ -275,13 +307,8 @@ fn given_interpreter(
     };
     others.retain(|found| found.target.object.start == address);
     others.pop().or_else(|| {
-        let pointer =
-            super::reader::number_in(&decoder.memory.fetch(Span::new(address, WORD)).ok()?);
-        decoder.interpreter_at(
-            Address(pointer)
-                .non_null()
-                .filter(|pointer| pointer.0.is_multiple_of(WORD))?,
-        )
+        let pointer = decoder.memory.read_pointer(address).ok();
+        decoder.interpreter_at(pointer.filter(|pointer| pointer.may_hold_struct())?)
     })
 }
 

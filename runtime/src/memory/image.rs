@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{Memory, MemoryError};
-use crate::ids::{Address, Span};
+use super::{Memory, MemoryError, number_in};
+use crate::ids::{Address, Span, WORD};
 
 /// Segments that never overlap. Clones share their bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,7 +68,8 @@ impl MemoryImage {
 
     /// All of `span`, or `None` when any of it is missing.
     pub fn get(&self, span: Span) -> Option<Bytes> {
-        if !self.missing(span).is_empty() {
+        // A span that wraps is cut short by `end`, so no gap would show.
+        if span.start.0.checked_add(span.bytes).is_none() || !self.missing(span).is_empty() {
             return None;
         }
         let mut parts = self.parts(span).map(|(_, bytes)| bytes);
@@ -79,6 +80,18 @@ impl MemoryImage {
         let mut joined = first.to_vec();
         parts.for_each(|bytes| joined.extend_from_slice(&bytes));
         Some(joined.into())
+    }
+
+    pub fn word(&self, address: Address) -> Option<u64> {
+        self.get(Span::new(address, WORD)).as_deref().map(number_in)
+    }
+
+    /// The aligned words of `span` that are held, with their addresses.
+    pub fn words(&self, span: Span) -> impl Iterator<Item = (Address, u64)> {
+        let addresses = (span.start.aligned_up(WORD).0..span.end().0).step_by(WORD as usize);
+        addresses
+            .map(Address)
+            .filter_map(|address| Some((address, self.word(address)?)))
     }
 
     /// The parts of `span` that are held, in order.
@@ -142,6 +155,23 @@ mod tests {
         image.insert(Address(15), vec![3; 3]);
         let bytes = image.get(Span::new(Address(10), 8)).unwrap();
         assert_eq!(bytes[..], [1, 1, 2, 2, 1, 3, 3, 3]);
+    }
+
+    #[test]
+    fn a_word_is_read_where_it_is_asked_for() {
+        let image = MemoryImage::of(Address(0), vec![0, 1, 0, 0, 0, 2, 0, 0]);
+        assert_eq!(image.word(Address(1)), Some(1));
+        assert_eq!(
+            Vec::from_iter(image.words(Span::new(Address(1), 7))),
+            [(Address(4), 0x200)]
+        );
+    }
+
+    #[test]
+    fn nothing_lies_past_the_last_address() {
+        let last = Address(u64::MAX);
+        assert!(MemoryImage::default().read_word(last).is_err());
+        assert_eq!(MemoryImage::default().words(Span::new(last, 8)).count(), 0);
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub use options::{Options, Window};
 pub use rewrite::RewriteError;
 
 use crate::ids::{Address, OpId, TensorId};
-use crate::memory::MemoryImage;
+use crate::memory::{MemoryImage, number_in};
 
 /// Every index in here has been checked, and every name is printable.
 #[derive(Clone, Debug, Default)]
@@ -121,9 +121,16 @@ impl Op {
     pub fn is_builtin(&self, name: &str) -> bool {
         !self.is_custom() && self.name == name
     }
+
+    pub fn is_one_of(&self, builtins: &[&str]) -> bool {
+        builtins.iter().any(|name| self.is_builtin(name))
+    }
 }
 
 impl Model {
+    /// The root offset and the identifier.
+    pub const HEADER_BYTES: u64 = 8;
+
     /// Whether `bytes` begin as a model does.
     pub fn has_identifier(bytes: &[u8]) -> bool {
         bytes.get(4..8) == Some(schema::IDENTIFIER)
@@ -139,6 +146,11 @@ impl Model {
         let (mut model, extent) = parse::parse(&bytes)?;
         model.bytes.truncate(extent.next_multiple_of(flat::WORD));
         Ok(model)
+    }
+
+    /// Where in the flatbuffer its root table lies.
+    pub fn root_position(&self) -> Option<u64> {
+        self.bytes.get(..flat::WORD).map(number_in)
     }
 
     /// Where in the flatbuffer the vector of subgraphs lies, and the first subgraph's table.
@@ -162,11 +174,6 @@ impl Model {
             .take(MAX_TRIED)
             .filter_map(|(address, bytes)| Some((address, Self::parse_prefix(bytes).ok()?)));
         parsed.collect()
-    }
-
-    /// A constant's contents.
-    pub fn constant(&self, tensor: &Tensor) -> Option<&[u8]> {
-        self.bytes.get(tensor.constant.clone()?)
     }
 
     /// The contents of the last metadata entry of this name.
@@ -198,6 +205,20 @@ impl Model {
 
     pub fn op(&self, id: OpId) -> Option<&Op> {
         self.subgraphs.get(id.subgraph)?.ops.get(id.index)
+    }
+
+    /// As in "op 1 (CONV_2D)".
+    pub fn op_label(&self, id: OpId) -> String {
+        match self.op(id) {
+            Some(op) => format!("op {id} ({})", op.name),
+            None => format!("op {id}"),
+        }
+    }
+
+    /// The tensors that the application fills.
+    pub fn inputs(&self) -> impl Iterator<Item = TensorId> {
+        let indices = self.subgraphs.iter().take(1).flat_map(|main| &main.inputs);
+        indices.map(|&index| TensorId { subgraph: 0, index })
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = (TensorId, &Tensor)> {

@@ -88,12 +88,9 @@ impl Comparison {
                 .head_bytes
                 .min(plan.head_bytes)
         };
-        let tensors = plan
-            .buffers
-            .iter()
-            .filter(|b| matches!(b.id, BufferId::Tensor(_)));
         let mut comparison = Self {
-            tensor_sum: tensors
+            tensor_sum: plan
+                .tensors()
                 .map(|buffer| buffer.bytes)
                 .fold(0, u64::saturating_add),
             linear: (buffers.demands.iter().map(|d| d.bytes)).fold(0, u64::saturating_add),
@@ -153,7 +150,10 @@ impl Comparison {
         let all = || buffers.ids.iter().copied().zip(&buffers.demands);
         let live = all().filter(|(_, demand)| demand.time.contains(slot) && demand.bytes > 0);
         let live: Vec<_> = live.map(|(id, _)| (id, bytes(id))).collect();
-        self.padding = live.iter().map(|&(_, bytes)| align_up(bytes) - bytes).sum();
+        self.padding = live
+            .iter()
+            .map(|&(_, bytes)| align_up(bytes).saturating_sub(bytes))
+            .sum();
         self.list(live);
 
         let as_int8 = |id| Some(align_up(bytes(id) / width_above_int8(interpreter, id)?));

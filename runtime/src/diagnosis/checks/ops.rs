@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::MAKE_ALLOCATOR;
 use crate::diagnosis::log::quotes;
-use crate::diagnosis::peek::{WORD, word};
 use crate::diagnosis::replay::Outcome;
 use crate::diagnosis::resolver::{Resolver, add_call};
 use crate::diagnosis::{Case, Cause, Code, Finding, Patient, Stage, op_label};
-use crate::ids::{OpId, TensorId};
+use crate::ids::{OpId, WORD};
 use crate::model::{ElementType, Model, Op};
 use crate::snapshot::Phase;
 use crate::text::{counted, printable};
@@ -174,7 +174,7 @@ fn variable_table(case: &Case<'_>, patient: &Patient<'_>) -> String {
     let Some(table) = patient.target.resource_variables else {
         return "The interpreter's resource_variables argument is null.".to_owned();
     };
-    match word(case.memory, table + WORD) {
+    match case.memory.word(table + WORD) {
         Some(capacity) => {
             format!("The MicroResourceVariables at {table} has room for only {capacity}.")
         }
@@ -184,15 +184,11 @@ fn variable_table(case: &Case<'_>, patient: &Patient<'_>) -> String {
 
 pub fn no_resource_variables(model: Option<&Model>) -> Finding {
     // A variable has a handle in each subgraph that uses it.
-    let handles = model.and_then(|model| {
-        let counts = model.subgraphs.iter().map(|graph| {
-            graph
-                .ops
-                .iter()
-                .filter(|op| op.is_builtin("VAR_HANDLE"))
-                .count()
-        });
-        counts.reduce(|sum, count| sum + count)
+    let handles = model.map(|model| {
+        model
+            .ops()
+            .filter(|(_, op)| op.is_builtin("VAR_HANDLE"))
+            .count()
     });
     let count = handles.map_or("variable_count".to_owned(), |count| count.to_string());
     Finding::new(
@@ -201,8 +197,7 @@ pub fn no_resource_variables(model: Option<&Model>) -> Finding {
     )
     .fix("Make a table for them and pass it to the interpreter. A larger arena will not help.")
     .paste([
-        "auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));"
-            .to_owned(),
+        MAKE_ALLOCATOR.to_owned(),
         format!("auto* variables = tflite::MicroResourceVariables::Create(allocator, {count});"),
         "static tflite::MicroInterpreter interpreter(model, resolver, allocator, variables);"
             .to_owned(),
@@ -210,14 +205,7 @@ pub fn no_resource_variables(model: Option<&Model>) -> Finding {
 }
 
 fn element_of(model: &Model, op: OpId, index: usize) -> Option<ElementType> {
-    Some(
-        model
-            .tensor(TensorId {
-                subgraph: op.subgraph,
-                index,
-            })?
-            .element,
-    )
+    Some(model.tensor(op.tensor(index))?.element)
 }
 
 /// Float activations with integer weights.
@@ -230,10 +218,7 @@ fn is_hybrid(model: &Model, id: OpId) -> bool {
         "SVDF",
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
     ];
-    let Some(op) = model
-        .op(id)
-        .filter(|op| WITH_WEIGHTS.iter().any(|name| op.is_builtin(name)))
-    else {
+    let Some(op) = model.op(id).filter(|op| op.is_one_of(&WITH_WEIGHTS)) else {
         return false;
     };
     let weights = op

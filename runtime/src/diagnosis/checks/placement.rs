@@ -1,5 +1,6 @@
 //! Interpreters and arenas that lie where they should not.
 
+use super::MAKE_ALLOCATOR;
 use super::allocation::array_name;
 use crate::diagnosis::crash::Crash;
 use crate::diagnosis::{Case, Code, Finding, Severity, stack};
@@ -111,29 +112,31 @@ fn stack_in_arena(case: &Case<'_>, target: &TargetState, sp: Option<Address>) ->
     )
 }
 
+pub fn lost_to_alignment(bytes: u64) -> Finding {
+    let lost = counted(bytes, "byte");
+    Finding::new(
+        Code::MisalignedArena,
+        format!("The arena is not aligned to 16, which loses {lost}."),
+    )
+}
+
 fn misaligned(arena: &Arena) -> Option<Finding> {
     let lost = arena
         .base_padding
         .filter(|lost| (1..ARENA_ALIGNMENT).contains(lost))?;
     let name = array_name(Some(arena));
     Some(
-        Finding::new(
-            Code::MisalignedArena,
-            format!(
-                "The arena is not aligned to 16, which loses {}.",
-                counted(lost, "byte")
-            ),
-        )
-        .because(format!(
-            "{name} begins at {}, and the runtime starts at {}.",
-            arena.span.start.saturating_sub(lost),
-            arena.span.start
-        ))
-        .fix("Align the array:")
-        .paste([format!(
-            "alignas(16) static uint8_t {name}[{}];",
-            arena.span.bytes + lost
-        )]),
+        lost_to_alignment(lost)
+            .because(format!(
+                "{name} begins at {}, and the runtime starts at {}.",
+                arena.span.start.saturating_sub(lost),
+                arena.span.start
+            ))
+            .fix("Align the array:")
+            .paste([format!(
+                "alignas(16) static uint8_t {name}[{}];",
+                arena.span.bytes + lost
+            )]),
     )
 }
 
@@ -165,14 +168,6 @@ fn unrounded(arena: &Arena, target: &TargetState) -> Option<Finding> {
     })
 }
 
-fn tables(target: &TargetState) -> impl Iterator<Item = Span> {
-    target
-        .subgraphs
-        .iter()
-        .flat_map(|tables| [tables.tensor_table, tables.node_table])
-        .flatten()
-}
-
 /// Two allocators that were made on the same bytes. With the same end they lie at the same address,
 /// and only the interpreters' tables show it.
 fn shared_bytes(first: &TargetState, second: &TargetState) -> Option<Span> {
@@ -185,7 +180,9 @@ fn shared_bytes(first: &TargetState, second: &TargetState) -> Option<Span> {
     }
     let (ours, theirs) = (first.arena.as_ref()?, second.arena.as_ref()?);
     if first.allocator == second.allocator {
-        return tables(first).find_map(|a| tables(second).find_map(|b| a.intersection(b)));
+        return first
+            .tables()
+            .find_map(|a| second.tables().find_map(|b| a.intersection(b)));
     }
     // Models that take turns may share a non-persistent arena on purpose.
     let kept = |arena: &Arena| arena.persistent.unwrap_or(arena.span);
@@ -214,7 +211,7 @@ pub fn overlaps(case: &Case<'_>) -> Option<Finding> {
             .citing([first, second].into_iter().filter_map(|target| describe(target)))
             .because(format!("Both use {shared}."))
             .fix("Give each its own arena, or make one allocator and pass it to both:")
-            .paste(["auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));".to_owned()]);
+            .paste([MAKE_ALLOCATOR.to_owned()]);
         Some(finding.of(*index))
     })
 }

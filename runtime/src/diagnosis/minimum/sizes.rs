@@ -1,16 +1,15 @@
 //! The sizes of what the runtime itself puts into the arena, on a 32-bit target.
 
-use crate::diagnosis::peek::WORD;
-use crate::ids::align_up;
+use crate::ids::{WORD, align_up};
+use crate::layout::MAX_REQUESTS_PER_OP;
 use crate::layout::names::{
     ALLOCATION_INFO, EVAL_TENSOR, NODE_ENTRY, SCRATCH_HANDLE, SCRATCH_REQUEST, SUBGRAPH_TABLES,
     TENSOR,
 };
 use crate::model::{Model, Tensor};
+use crate::plan::{Plan, Planner};
 use crate::snapshot::Interpreter;
 
-/// The table of scratch requests always has room for one more op's worth.
-const REQUESTS_PER_OP: u64 = 12;
 const AFFINE_QUANTIZATION_BYTES: u64 = 12;
 
 pub struct Sizes {
@@ -24,7 +23,7 @@ pub struct Sizes {
     pub handle: u64,
     pub lifetime: u64,
     /// The greedy planner's arrays, for each buffer.
-    pub planned_buffer: u64,
+    planned_buffer: u64,
 }
 
 impl Sizes {
@@ -33,10 +32,7 @@ impl Sizes {
     pub fn of(interpreter: &Interpreter) -> Self {
         let layouts = interpreter.target.as_ref().map(|target| &target.layouts);
         let size = |name: &str, today: u64, otherwise: u64| match layouts {
-            Some(layouts) => layouts
-                .size_of(name)
-                .unwrap_or(otherwise)
-                .min(u64::from(u16::MAX)),
+            Some(layouts) => layouts.size_of(name).unwrap_or(otherwise),
             None => today,
         };
         let modern = interpreter.plan_inputs.generation.plans_across_subgraphs();
@@ -62,7 +58,7 @@ impl Sizes {
     }
 
     pub fn request_table(&self, requests: u64) -> u64 {
-        self.request * (requests + REQUESTS_PER_OP)
+        self.request * (requests + MAX_REQUESTS_PER_OP as u64)
     }
 
     /// The scratch requests and the lifetime table, above which the planner works.
@@ -74,6 +70,16 @@ impl Sizes {
         };
         let entries = model.tensor_count() as u64 + requests;
         align_up(self.request_table(requests) + offsets + self.lifetime * entries)
+    }
+
+    /// What the planner needs of the free space, all of which it takes.
+    pub fn work_area(&self, plan: &Plan, requests: u64) -> u64 {
+        match plan.planner {
+            Planner::Greedy => {
+                align_up(self.planned_buffer * (plan.tensors().count() as u64 + requests))
+            }
+            Planner::Linear => 0,
+        }
     }
 
     /// The pieces of a whole `TfLiteTensor`, in the order in which they are requested.
