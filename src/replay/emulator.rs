@@ -81,12 +81,7 @@ impl<'a> Emulator<'a> {
         };
         let mut inputs = (cpu.start_up_inputs)(places);
         if cpu.code_bit == 0 {
-            let global = self
-                .image
-                .firmware
-                .symbols
-                .iter()
-                .find(|symbol| symbol.mangled == "__global_pointer$");
+            let global = self.image.firmware.symbols.exactly("__global_pointer$");
             inputs.extend([
                 ("gp", global.map_or(0, |symbol| word(symbol.span.start))),
                 ("tp", word(workshop + THREAD_DATA)),

@@ -1,13 +1,12 @@
 //! The summary of `report`: a labelled line for each fact about one interpreter.
 
-use arenaprobe_runtime::ids::BufferId;
 use arenaprobe_runtime::layout::LayoutSource;
 use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::snapshot::{Arena, Certainty, FoundBy, Interpreter, TargetState};
-use arenaprobe_runtime::text::{counted, grouped};
+use arenaprobe_runtime::text::{counted, grouped, listed};
 
 use super::columns::Columns;
-use super::text::{MAX_LISTED, listed};
+use super::text::MAX_LISTED;
 use crate::source::Opened;
 
 pub fn summary(interpreter: &Interpreter, occupancy: &Occupancy, opened: &Opened) -> String {
@@ -123,7 +122,7 @@ fn model_lines(
             "Unresolved",
             format!(
                 "a negative dimension in the shape of {}; {advice}",
-                listed(unresolved.into_iter())
+                listed(unresolved, MAX_LISTED)
             ),
         ));
     }
@@ -213,7 +212,8 @@ fn plan_lines(interpreter: &Interpreter, occupancy: &Occupancy) -> Vec<(&'static
         occupancy
             .live_at(occupancy.peak)
             .iter()
-            .map(|block| block.id.to_string()),
+            .map(|block| block.id),
+        MAX_LISTED,
     );
     let when = plan
         .op_at(occupancy.peak)
@@ -229,7 +229,10 @@ fn plan_lines(interpreter: &Interpreter, occupancy: &Occupancy) -> Vec<(&'static
         ("Scratch", scratch(interpreter, occupancy)),
     ];
     if !interpreter.unpredicted_ops.is_empty() {
-        let ops = listed(interpreter.unpredicted_ops.iter().copied().map(op_named));
+        let ops = listed(
+            interpreter.unpredicted_ops.iter().copied().map(op_named),
+            MAX_LISTED,
+        );
         lines.push((
             "Estimate",
             format!("no rule predicts the scratch of {ops}, so the head may be larger"),
@@ -266,7 +269,7 @@ fn scratch(interpreter: &Interpreter, occupancy: &Occupancy) -> String {
     let count = interpreter
         .buffers
         .iter()
-        .filter(|buffer| matches!(buffer.id, BufferId::Scratch(_)))
+        .filter(|buffer| !buffer.id.is_tensor())
         .count();
     let known = match (interpreter.scratch_certainty, interpreter.kernels) {
         (Certainty::Unknown, _) => {

@@ -1,9 +1,9 @@
 //! `report` as text: the long tables first, so that the summary is what stays on the screen.
 
-use arenaprobe_runtime::ids::{BufferId, Span};
+use arenaprobe_runtime::ids::BufferId;
 use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::snapshot::{Buffer, Interpreter, Region};
-use arenaprobe_runtime::text::grouped;
+use arenaprobe_runtime::text::{grouped, listed};
 
 use super::columns::Columns;
 use super::summary::{place_of, summary};
@@ -57,7 +57,7 @@ pub fn remarks(opened: &Opened) -> String {
         ));
     }
     if !snapshot.missing.is_empty() {
-        let spans = listed(snapshot.missing.iter().map(Span::to_string));
+        let spans = listed(&snapshot.missing, MAX_LISTED);
         lines.push(format!(
             "Missing or unreadable: {spans}. Dump that too, up to the arena's end, to see the rest."
         ));
@@ -69,16 +69,6 @@ pub fn remarks(opened: &Opened) -> String {
             lines.iter().map(|line| format!("  {line}\n")).collect(),
         ),
     }
-}
-
-pub fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
-    let more = items.len().saturating_sub(MAX_LISTED);
-    let rest = (more > 0).then(|| format!("and {more} more"));
-    items
-        .take(MAX_LISTED)
-        .chain(rest)
-        .collect::<Vec<String>>()
-        .join(", ")
 }
 
 fn buffer_table(interpreter: &Interpreter) -> String {

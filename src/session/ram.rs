@@ -20,7 +20,8 @@ pub fn heap_and_stack(firmware: &Firmware) -> Vec<Span> {
     });
     let spans = bounds.filter_map(|label| {
         let top = label.span.start;
-        let below: Address = variables(firmware)
+        let below: Address = firmware
+            .writable_spans()
             .map(Span::end)
             .filter(|end| *end <= top)
             .max()?;
@@ -29,17 +30,12 @@ pub fn heap_and_stack(firmware: &Firmware) -> Vec<Span> {
     Span::merge(spans, 0)
 }
 
-fn variables(firmware: &Firmware) -> impl Iterator<Item = Span> {
-    let writable = firmware.sections.iter().filter(|section| section.writable);
-    writable.map(|section| section.span)
-}
-
 pub fn named(opened: &Opened) -> Vec<Span> {
     let variables = opened
         .clues
         .firmware
         .iter()
-        .flat_map(|firmware| variables(firmware));
+        .flat_map(|firmware| firmware.writable_spans());
     Span::merge(variables.chain(opened.clues.searchable.iter().copied()), 16)
 }
 

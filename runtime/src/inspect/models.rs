@@ -111,7 +111,7 @@ impl<'a> Models<'a> {
 fn look_up(given: &[Arc<Model>], memory: &mut CachedMemory<'_>, roots: &Roots) -> Lookup {
     let root = roots.model_root;
     let start = start_of(memory, root);
-    if let Some(placed) = start.and_then(|start| already_held(memory, start)) {
+    if let Some(placed) = start.and_then(|start| already_held(given, memory, start)) {
         return Lookup::Found(vec![placed]);
     }
     let placed = given
@@ -156,7 +156,11 @@ fn read_from_target(memory: &mut CachedMemory<'_>, start: Address) -> Lookup {
 }
 
 /// A model that lies whole in the ELF or the dump, which costs no copy.
-fn already_held(memory: &CachedMemory<'_>, start: Address) -> Option<PlacedModel> {
+fn already_held(
+    given: &[Arc<Model>],
+    memory: &CachedMemory<'_>,
+    start: Address,
+) -> Option<PlacedModel> {
     let held = memory
         .held()
         .spans()
@@ -164,11 +168,18 @@ fn already_held(memory: &CachedMemory<'_>, start: Address) -> Option<PlacedModel
         .find(|span| span.contains(start))?;
     let rest = Span::between(start, held.end());
     let (_, first_part) = memory.held().parts(rest).next()?;
-    let model = Model::parse_prefix(first_part)
-        .ok()
-        .or_else(|| Model::parse_prefix(memory.held().get(rest)?).ok())?;
+    // Those that were found in these very bytes need no second parse.
+    let parsed = given
+        .iter()
+        .find(|model| model.bytes.as_ptr() == first_part.as_ptr());
+    let model = parsed.cloned().or_else(|| {
+        let model = Model::parse_prefix(first_part).ok();
+        model
+            .or_else(|| Model::parse_prefix(memory.held().get(rest)?).ok())
+            .map(Arc::new)
+    })?;
     Some(PlacedModel {
-        model: Arc::new(model),
+        model,
         start,
         unconfirmed: false,
     })

@@ -1,5 +1,6 @@
 //! Registers over the GDB protocol.
 
+use arenaprobe_runtime::memory::number_in;
 use arenaprobe_runtime::registers::{Architecture, Registers};
 
 use super::wire::{from_hex, to_hex};
@@ -52,8 +53,7 @@ impl GdbTarget {
         };
         let bytes = from_hex(&digits).filter(|bytes| !bytes.is_empty());
         let bytes = bytes.ok_or_else(|| refused(&format!("read the register {name}")))?;
-        let low = bytes.iter().take(4).rev();
-        Ok(low.fold(0, |value, byte| value << 8 | u32::from(*byte)))
+        Ok(number_in(&bytes) as u32)
     }
 
     /// For replay, whose target is an emulator of our own.

@@ -1,6 +1,6 @@
 //! The buffers of the op at the cursor, among which the Values view chooses.
 
-use arenaprobe_runtime::ids::{BufferId, TensorId};
+use arenaprobe_runtime::ids::BufferId;
 use arenaprobe_widgets::{Scene, theme};
 use ratatui::text::{Line, Span};
 
@@ -22,13 +22,8 @@ fn operands(scene: &Scene) -> (Vec<usize>, Vec<usize>) {
         );
     };
     let position = |index: &usize| {
-        let tensor = BufferId::Tensor(TensorId {
-            subgraph: id.subgraph,
-            index: *index,
-        });
-        buffers
-            .binary_search_by_key(&tensor, |buffer| buffer.id)
-            .ok()
+        let tensor = BufferId::Tensor(id.tensor(*index));
+        scene.interpreter.position_of(tensor)
     };
     let scratch = (0..buffers.len()).filter(|at| buffers[*at].owner == Some(id));
     let mut seen = std::collections::BTreeSet::new();
