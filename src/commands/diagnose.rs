@@ -12,7 +12,8 @@ use color_eyre::eyre::{WrapErr, ensure};
 use super::Outcome;
 use crate::inputs::Inputs;
 use crate::replay::ReplayArgs;
-use crate::report::{findings_json, findings_text};
+use crate::report::findings_json;
+use crate::report::findings_text::{self, Order};
 use crate::session::Extent;
 use crate::source::{Opened, SourceArgs};
 use crate::{output, progress};
@@ -75,7 +76,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if args.json {
         output::print_json(&findings_json::of(&diagnosis, &opened, args.margin))?;
     } else {
-        output::print(&findings_text::of(&diagnosis, &opened))?;
+        let order = match std::io::stdout().is_terminal() {
+            true => Order::FindingsLast,
+            false => Order::FindingsFirst,
+        };
+        output::print_text(&findings_text::of(&diagnosis, &opened, order))?;
     }
     Ok(Outcome::wrong_if(diagnosis.count(Severity::Error) > 0))
 }

@@ -70,7 +70,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     } else if args.json {
         output::print_json(&diff::json(&comparison))?;
     } else {
-        output::print(&diff::text(&comparison))?;
+        output::print_text(&diff::text(&comparison))?;
     }
     Ok(outcome)
 }

@@ -37,6 +37,6 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if opened.snapshot.read_while_running {
         text += "The core ran during the reads, so values may be torn.\n";
     }
-    output::print(&text)?;
+    output::print_text(&text)?;
     Ok(Outcome::wrong_if(opened.snapshot.has_mismatch()))
 }

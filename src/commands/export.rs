@@ -52,7 +52,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     );
     progress::writing(file.path());
     file.write_bytes(&numpy::to_bytes(&file, &arrays, args.dequantize)?)?;
-    output::print(&format!(
+    output::print_text(&format!(
         "Wrote {} to {}.\n{}",
         counted(arrays.len(), "tensor"),
         args.output.display(),

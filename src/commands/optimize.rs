@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
     match args.json {
         true => output::print_json(&summary.json())?,
-        false => output::print(&summary.text())?,
+        false => output::print_text(&summary.text())?,
     }
     Ok(Outcome::Healthy)
 }

@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         lines.push(format!("`arenaprobe diagnose {path}` says more."));
     }
     let lines: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    output::print(&format!(
+    output::print_text(&format!(
         "Recorded {} to {path}.\n{lines}",
         counted(steps, "op")
     ))?;

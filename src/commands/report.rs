@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     } else if args.json {
         output::print_json(&report.json())?;
     } else {
-        output::print(&report.text())?;
+        output::print_text(&report.text())?;
     }
     Ok(Outcome::wrong_if(report.shows_trouble()))
 }

@@ -1,6 +1,7 @@
 //! Where results go: standard output and standard error, and in `file` the disk.
 
 mod file;
+mod fold;
 
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
@@ -13,6 +14,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub use file::OutputFile;
+pub use fold::hanging;
 
 use crate::progress;
 
@@ -31,14 +33,23 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// For people to read, so fitted to the terminal.
+pub fn print_text(text: &str) -> Result<()> {
+    print(&fold::for_stream(text, &std::io::stdout()))
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 pub fn print_error(message: &str) {
     progress::clear();
+    let (mut stderr, text) = (
+        std::io::stderr(),
+        format!("error: {}\n", printable_lines(message)),
+    );
     // With standard error closed there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "error: {}", printable_lines(message));
+    let _ = stderr.write_all(fold::for_stream(&text, &stderr).as_bytes());
 }
 
 /// Errors may quote a file or a server.

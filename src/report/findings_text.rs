@@ -8,16 +8,23 @@ use arenaprobe_runtime::diagnosis::{
 };
 use arenaprobe_runtime::model::Model;
 use arenaprobe_runtime::text::{counted, grouped};
-use arenaprobe_widgets::draw;
 
 use super::columns::Columns;
+use super::text::WIDTH;
+use crate::output;
 use crate::source::Opened;
 
-const WIDTH: u16 = 80;
 const BAR_CELLS: u64 = 72;
 const OPS_LISTED: usize = 8;
 
-pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
+/// A file is read from its start, but a terminal shows the end.
+#[derive(Clone, Copy)]
+pub enum Order {
+    FindingsFirst,
+    FindingsLast,
+}
+
+pub fn of(diagnosis: &Diagnosis, opened: &Opened, order: Order) -> String {
     let mut sections: Vec<String> = diagnosis
         .findings
         .iter()
@@ -31,6 +38,7 @@ pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
         };
         sections.insert(0, format!("{verdict}\n"));
     }
+    let mut tails = Vec::new();
     for (index, assessment) in diagnosis.interpreters.iter().enumerate() {
         let model = opened
             .snapshot
@@ -58,10 +66,14 @@ pub fn of(diagnosis: &Diagnosis, opened: &Opened) -> String {
             .tail
             .as_ref()
             .filter(|tail| tail.traced || assessment.failure.is_none());
-        sections.extend(shown.map(|map| tail(map, model, &whose)));
+        tails.extend(shown.map(|map| tail(map, model, &whose)));
     }
-    sections.extend(opened.snapshot.notes.iter().map(|note| wrapped(note, "")));
-    sections.join("\n")
+    let notes = opened.snapshot.notes.iter().map(|note| wrapped(note, ""));
+    let parts = match order {
+        Order::FindingsFirst => [sections, tails, notes.collect()],
+        Order::FindingsLast => [tails, notes.collect(), sections],
+    };
+    parts.concat().join("\n")
 }
 
 fn finding(finding: &Finding, diagnosis: &Diagnosis) -> String {
@@ -119,7 +131,7 @@ fn picture(usage: Usage, missing: Option<u64>) -> String {
         .map(|(name, glyph, bytes)| format!("{glyph} {name} {}", grouped(*bytes)))
         .collect();
     legend.extend(missing.map(|missing| format!("(short by {})", grouped(missing))));
-    format!("\n    [{bar}]\n     {}\n\n", legend.join("   "))
+    format!("\n    [{bar}]\n{}\n", wrapped(&legend.join("  "), "     "))
 }
 
 fn minimum(assessment: &Assessment, model: Option<&Model>, whose: &str) -> Option<String> {
@@ -173,11 +185,6 @@ fn tail(tail: &TailMap, model: Option<&Model>, whose: &str) -> String {
     )
 }
 
-/// Its first line begins with `lead`, and the others are indented as far.
 fn wrapped(text: &str, lead: &str) -> String {
-    let lines = draw::wrapped(text, WIDTH - draw::cells(lead.len()));
-    format!(
-        "{lead}{}\n",
-        lines.join(&format!("\n{}", " ".repeat(lead.len())))
-    )
+    output::hanging(lead, text, WIDTH)
 }

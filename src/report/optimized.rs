@@ -80,6 +80,7 @@ impl<'a> Summary<'a> {
             ("Inputs", self.inputs()),
             ("Scratch", Some(self.scratch())),
             ("Model", Some(self.file())),
+            ("Next", self.next_step()),
         ];
         let mut table = Columns::new(["", ""]);
         let warnings = self
@@ -172,6 +173,12 @@ impl<'a> Summary<'a> {
             Some(kernels) => format!("{buffers}, predicted for {kernels}"),
             None => format!("{buffers}, {}", self.interpreter.scratch_certainty.name()),
         }
+    }
+
+    fn next_step(&self) -> Option<String> {
+        let advice =
+            "build it into the firmware; `arenaprobe diagnose` then gives the exact arena size";
+        (self.path.is_some() && self.result.change == Change::Planned).then(|| advice.to_owned())
     }
 
     fn file(&self) -> String {

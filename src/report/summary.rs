@@ -52,7 +52,22 @@ fn origin(target: &TargetState) -> String {
 }
 
 fn in_brackets(symbol: Option<&str>) -> String {
-    symbol.map(|name| format!(" ({name})")).unwrap_or_default()
+    symbol
+        .map(|name| format!(" ({})", without_signatures(name)))
+        .unwrap_or_default()
+}
+
+/// A static local's name has its function's whole signature, which can run to several lines.
+fn without_signatures(name: &str) -> String {
+    let mut depth = 0_usize;
+    let mut short = name.replace("(anonymous namespace)::", "");
+    short.retain(|character| {
+        depth = depth.saturating_sub(matches!(character, '>' | ')').into());
+        let is_outermost = depth == 0;
+        depth += usize::from(matches!(character, '<' | '('));
+        is_outermost
+    });
+    short
 }
 
 fn layouts(target: &TargetState) -> String {

@@ -130,8 +130,13 @@ impl Opened {
                 "the interpreter at {interpreter} has no usable model at {model}: {reason}. `arenaprobe diagnose` says more"
             ),
             None if self.clues.models.is_empty() => {
+                let or_elf = if self.elf.is_some() {
+                    ""
+                } else {
+                    " or the firmware's ELF"
+                };
                 bail!(
-                    "the interpreter at {interpreter} has its model near {model}, which cannot be read here; add the .tflite file or the firmware's ELF"
+                    "the interpreter at {interpreter} has its model near {model}, which cannot be read here; add the .tflite file{or_elf}"
                 )
             }
             None => bail!(

@@ -9,6 +9,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::keys::KEYS;
+use super::views::View;
 use super::{App, header, trouble};
 use crate::output::printable_lines;
 use crate::session::RunState;
@@ -56,7 +57,8 @@ fn warning(app: &App) -> Option<(String, Style)> {
         }
         _ => {}
     }
-    if let Some(report) = trouble::guard_report(app) {
+    // Findings has the same words.
+    if let Some(report) = trouble::guard_report(app).filter(|_| app.view != View::Findings) {
         return Some(report);
     }
     // The header has no room for why a breakpoint or a watchpoint has stopped the run.

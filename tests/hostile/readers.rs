@@ -78,7 +78,7 @@ fn explain(opened: &Opened, log: Option<&Log>) {
         ..opened.case()
     });
     findings_json::of(&diagnosis, opened, 10);
-    let shown = findings_text::of(&diagnosis, opened);
+    let shown = findings_text::of(&diagnosis, opened, findings_text::Order::FindingsFirst);
     assert!(!shown.contains('\x1b'), "an escape sequence got through");
 }
 

@@ -10,14 +10,12 @@ use arenaprobe_runtime::occupancy::Occupancy;
 use arenaprobe_runtime::optimize::Comparison;
 use arenaprobe_runtime::placement::{Board, Needs, Placement};
 use arenaprobe_runtime::snapshot::Interpreter;
-use arenaprobe_widgets::draw::wrapped;
 use arenaprobe_widgets::plan::{self, Block, Section};
 
 use super::columns::Columns;
-use super::text::section;
+use super::text::{WIDTH, section};
+use crate::output::hanging;
 use crate::source::Opened;
-
-const TEXT_WIDTH: u16 = 98;
 
 pub struct Fitting<'a> {
     interpreter: &'a Interpreter,
@@ -124,10 +122,7 @@ fn address_in(elf: &Elf, model: &Model) -> Option<Address> {
 
 fn as_text(source: &Section) -> String {
     let block = |block: &Block| match block {
-        Block::Text(_, text) => {
-            let lines = wrapped(text, TEXT_WIDTH).into_iter();
-            lines.map(|line| format!("  {line}\n")).collect()
-        }
+        Block::Text(_, text) => hanging("  ", text, WIDTH),
         Block::Table(table) => {
             let mut columns = Columns::new(table.headings.iter().map(String::as_str));
             table
