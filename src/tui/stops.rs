@@ -6,7 +6,7 @@ use arenaprobe_runtime::guard::{Damaged, Violation};
 use arenaprobe_runtime::history::Step;
 use arenaprobe_runtime::ids::{BufferId, OpId};
 use arenaprobe_runtime::text::counted;
-use arenaprobe_widgets::details::labelled;
+use arenaprobe_widgets::draw::labelled;
 use arenaprobe_widgets::{draw, theme};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};

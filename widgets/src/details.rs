@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::draw::{self, cells, take_top};
+use crate::draw::{self, cells, labelled, take_top};
 use crate::{Scene, theme};
 
 /// What the selected buffer is, where it lies, and who reuses its bytes.
@@ -110,14 +110,6 @@ impl Details<'_> {
         }
         line
     }
-}
-
-/// A quiet label and its value.
-pub fn labelled(label: &str, value: String) -> Line<'static> {
-    Line::from(vec![
-        Span::styled(format!("{label} "), theme::DIM),
-        Span::raw(value),
-    ])
 }
 
 impl Widget for Details<'_> {

@@ -10,7 +10,6 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::details::labelled;
 use crate::table::{Column, Scroll, Table};
 use crate::values::{coordinates, element, real};
 use crate::{Theme, draw, theme};
@@ -244,7 +243,7 @@ pub fn sizes_line(layout: &Layout, width: u16) -> Line<'static> {
     let mut sizes = layout.sizes();
     sizes.sort_by_key(|(_, figures)| change(*figures).is_empty());
     let part = |(name, figures): (&str, Both<Option<u64>>)| {
-        let mut part = labelled(name, pair(figures.map(figure)));
+        let mut part = draw::labelled(name, pair(figures.map(figure)));
         if !change(figures).is_empty() {
             part.push_span(Span::styled(
                 format!(" ({})", change(figures)),

@@ -74,10 +74,7 @@ pub fn wrapped(text: &str, width: u16) -> Vec<String> {
 
 /// A panel's title and a quiet note, on a rule across the top. Returns the area below.
 pub fn heading(name: &str, note: &str, mut area: Rect, buf: &mut Buffer) -> Rect {
-    let mut text = title(name);
-    if !note.is_empty() {
-        text.push_span(Span::styled(format!("{note} "), theme::DIM));
-    }
+    let text = noted(title(name), note);
     ruled(text, Line::default(), take_top(&mut area, 1), buf);
     area
 }
@@ -90,12 +87,31 @@ pub fn title(name: &str) -> Line<'static> {
     ])
 }
 
+/// `title` with a quiet note after it, unless that is empty.
+pub(crate) fn noted(mut title: Line<'static>, note: &str) -> Line<'static> {
+    title.extend((!note.is_empty()).then(|| Span::styled(format!("{note} "), theme::DIM)));
+    title
+}
+
+/// `line`, continued as a rule until it is `width` wide.
+pub(crate) fn with_rule(line: Line, width: usize) -> Line {
+    let rest = width.saturating_sub(line.width());
+    line + Span::styled("─".repeat(rest), theme::FAINT)
+}
+
 /// A rule between `left` and `right`.
-pub fn ruled(mut left: Line, right: Line, area: Rect, buf: &mut Buffer) {
-    let taken = left.width() + right.width() + usize::from(right.width() > 0);
-    let rest = usize::from(area.width).saturating_sub(taken);
-    left.push_span(Span::styled("─".repeat(rest), theme::FAINT));
+pub fn ruled(left: Line, right: Line, area: Rect, buf: &mut Buffer) {
+    let taken = right.width() + usize::from(right.width() > 0);
+    let left = with_rule(left, usize::from(area.width).saturating_sub(taken));
     ends(left, right, area, buf);
+}
+
+/// A quiet label and its value.
+pub fn labelled(label: &str, value: String) -> Line<'static> {
+    Line::from(vec![
+        Span::styled(format!("{label} "), theme::DIM),
+        Span::raw(value),
+    ])
 }
 
 /// A title and an explanation in the middle of an otherwise empty panel.

@@ -1,9 +1,7 @@
 //! Findings with their evidence and fixes, the minimum arena, and who owns the tail.
 
 use arenaprobe_runtime::diagnosis::tail::TailMap;
-use arenaprobe_runtime::diagnosis::{
-    Assessment, Code, Diagnosis, Finding, Severity, Usage, op_label,
-};
+use arenaprobe_runtime::diagnosis::{Code, Diagnosis, Finding, Severity, Usage, op_label};
 use arenaprobe_runtime::model::Model;
 use arenaprobe_runtime::text::grouped;
 use ratatui::buffer::Buffer;
@@ -114,22 +112,15 @@ impl Page {
             .interpreters
             .get(index)
             .filter(|_| !diagnosis.findings.iter().any(gives_it));
-        let Some(Assessment {
-            minimum: Some(minimum),
-            ..
-        }) = assessment
+        let Some((assessment, minimum)) =
+            assessment.and_then(|it| Some((it, it.minimum.as_ref()?)))
         else {
             return;
         };
         self.heading(draw::title("Minimum arena"), "");
         self.paragraph("", &draw::capitalised(&minimum.figure()), theme::ACCENT);
-        self.paragraph(
-            "",
-            &assessment
-                .and_then(|known| known.about_minimum(model))
-                .unwrap_or_default(),
-            theme::DIM,
-        );
+        let about = assessment.about_minimum(model).unwrap_or_default();
+        self.paragraph("", &about, theme::DIM);
     }
 
     pub fn tail(&mut self, tail: &TailMap, model: Option<&Model>) {
@@ -165,12 +156,11 @@ impl Page {
         }
     }
 
-    fn heading(&mut self, mut title: Line<'static>, note: &str) {
+    fn heading(&mut self, title: Line<'static>, note: &str) {
         if !self.rows.is_empty() {
             self.rows.push(Row::Text(Line::default()));
         }
-        title.extend((!note.is_empty()).then(|| Span::styled(format!("{note} "), theme::DIM)));
-        self.rows.push(Row::Heading(title));
+        self.rows.push(Row::Heading(draw::noted(title, note)));
     }
 
     fn paragraph(&mut self, bullet: &str, text: &str, style: Style) {

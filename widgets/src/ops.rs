@@ -87,11 +87,9 @@ impl OpList<'_> {
             Field::Live => grouped(live).into(),
             Field::Bar => {
                 let at_peak = live == occupancy.peak_bytes();
-                let paint = if at_peak { Paint::Temp } else { Paint::Head };
-                let paint = if scene.theme.has_color() {
-                    paint
-                } else {
-                    Paint::Head
+                let paint = match at_peak && scene.theme.has_color() {
+                    true => Paint::Temp,
+                    false => Paint::Head,
                 };
                 scene
                     .theme

@@ -30,10 +30,8 @@ impl<'a> Scene<'a> {
     }
 
     pub fn op_at(&self, time: usize) -> Option<(OpId, &'a Op)> {
-        match self.timeline().get(time)? {
-            Moment::Op(id) => Some((*id, self.interpreter.model.op(*id)?)),
-            Moment::Enter { .. } => None,
-        }
+        let id = self.interpreter.plan.op_at(time)?;
+        Some((id, self.interpreter.model.op(id)?))
     }
 
     pub fn selected_buffer(&self) -> Option<&'a Buffer> {

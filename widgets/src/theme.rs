@@ -137,10 +137,10 @@ impl Theme {
 
     /// A small sample of a fill, which does not touch the rows above and below.
     pub fn chip(self, paint: Paint) -> Span<'static> {
-        match paint {
-            Paint::Unused | Paint::Padding => self.swatch(paint, 1),
-            _ if self.splits_cells() => Span::styled("■", PLAIN.fg(paint.color())),
-            _ => self.swatch(paint, 1),
+        let is_textured = matches!(paint, Paint::Unused | Paint::Padding);
+        match self.splits_cells() && !is_textured {
+            true => Span::styled("■", PLAIN.fg(paint.color())),
+            false => self.swatch(paint, 1),
         }
     }
 

@@ -72,11 +72,7 @@ impl Totals<'_> {
 }
 
 fn figure(name: &str, value: String, note: String) -> Line<'static> {
-    Line::from(vec![
-        Span::styled(format!("{name} "), theme::DIM),
-        Span::raw(value),
-        Span::styled(note, theme::DIM),
-    ])
+    draw::labelled(name, value) + Span::styled(note, theme::DIM)
 }
 
 impl Widget for Totals<'_> {

@@ -58,17 +58,9 @@ impl Row {
 }
 
 impl Section {
-    fn heading(&self, width: u16) -> Line<'static> {
-        let mut line = draw::title(self.title);
-        if !self.note.is_empty() {
-            line.push_span(Span::styled(format!("{} ", self.note), theme::DIM));
-        }
-        let rest = usize::from(width).saturating_sub(line.width());
-        line + Span::styled("─".repeat(rest), theme::FAINT)
-    }
-
     pub fn lines(&self, theme: Theme, width: u16) -> Vec<Line<'static>> {
-        let mut lines = vec![self.heading(width)];
+        let title = draw::noted(draw::title(self.title), &self.note);
+        let mut lines = vec![draw::with_rule(title, width.into())];
         let inner = width.saturating_sub(2);
         for block in &self.blocks {
             let body = match block {

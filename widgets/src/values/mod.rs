@@ -38,7 +38,7 @@ pub(crate) fn element(array: &Array, index: usize, dequantised: bool) -> String 
     }
 }
 
-/// `[0, 3, 7]`.
+/// `[0,3,7]`.
 pub fn coordinates(array: &Array, index: usize) -> String {
     let coordinates = array.coordinates(index);
     format!(

@@ -103,8 +103,7 @@ impl Summary<'_> {
         let Some(spread) = self.statistics.real.filter(|_| area.height >= 3) else {
             return;
         };
-        let ends = [spread.min, spread.max].map(|end| Line::styled(real(end), theme::DIM));
-        let [low, high] = ends;
+        let [low, high] = [spread.min, spread.max].map(|end| Line::styled(real(end), theme::DIM));
         let title = take_top(&mut area, 1);
         let scale = Line::styled("log scale", theme::DIM);
         draw::ends(Line::styled("histogram", theme::STRONG), scale, title, buf);
