@@ -1,17 +1,14 @@
-//! The words and the tables of a comparison, which the text and the screen share.
+//! A comparison's tables, as plain text and on the screen.
 
-use arenaprobe_runtime::diff::{
-    Both, Compared, Deviation, Layout, OpChange, Outputs, TensorChange, Unit,
-};
-use arenaprobe_runtime::text::{counted, grouped};
+use arenaprobe_runtime::diff::{Both, Compared, Layout, OpChange, Outputs, Place, TensorChange};
+use arenaprobe_runtime::text::grouped;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
+use super::words::{change, distance, figure, known_sizes, pair};
 use crate::table::{Column, Scroll, Table};
-use crate::values::{coordinates, element, real};
 use crate::{Theme, draw, theme};
 
 const LONGEST_NAME: usize = 40;
@@ -32,10 +29,6 @@ pub struct Row {
 
 impl Sheet {
     pub fn sizes(layout: &Layout) -> Self {
-        let known = layout
-            .sizes()
-            .into_iter()
-            .filter(|(_, figures)| *figures != [None, None]);
         let row = |(name, figures): (&str, Both<Option<u64>>)| {
             let [a, b] = figures.map(figure);
             let change = change(figures);
@@ -46,7 +39,7 @@ impl Sheet {
         };
         Self {
             titles: vec![("bytes", false), ("A", true), ("B", true), ("change", true)],
-            rows: known.map(row).collect(),
+            rows: known_sizes(layout).map(row).collect(),
         }
     }
 
@@ -94,11 +87,10 @@ impl Sheet {
 
     pub fn tensors(layout: &Layout) -> Self {
         let row = |tensor: &TensorChange| {
-            let shown =
-                |pick: &dyn Fn(&arenaprobe_runtime::diff::Place) -> String| match &tensor.sides {
-                    [Some(a), Some(b)] => pair([pick(a), pick(b)]),
-                    sides => sides.iter().flatten().map(pick).collect(),
-                };
+            let shown = |pick: &dyn Fn(&Place) -> String| match &tensor.sides {
+                [Some(a), Some(b)] => pair([pick(a), pick(b)]),
+                sides => sides.iter().flatten().map(pick).collect(),
+            };
             let cells = vec![
                 shown(&|place| place.id.to_string()),
                 tensor.kind().unwrap_or_default().to_owned(),
@@ -235,112 +227,5 @@ impl Sheet {
                 ),
             }
         });
-    }
-}
-
-/// The totals on one line, those that differ first.
-pub fn sizes_line(layout: &Layout, width: u16) -> Line<'static> {
-    let mut sizes = layout.sizes();
-    sizes.sort_by_key(|(_, figures)| change(*figures).is_empty());
-    let part = |(name, figures): (&str, Both<Option<u64>>)| {
-        let mut part = draw::labelled(name, pair(figures.map(figure)));
-        if !change(figures).is_empty() {
-            part.push_span(Span::styled(
-                format!(" ({})", change(figures)),
-                theme::WARNING,
-            ));
-        }
-        part
-    };
-    let known = sizes
-        .into_iter()
-        .filter(|(_, figures)| *figures != [None, None]);
-    draw::fitting(known.map(part).collect(), "  ", width)
-}
-
-fn figure(bytes: Option<u64>) -> String {
-    bytes.map_or("unknown".to_owned(), grouped)
-}
-
-fn pair([a, b]: Both<String>) -> String {
-    if a == b { a } else { format!("{a} -> {b}") }
-}
-
-fn change(figures: Both<Option<u64>>) -> String {
-    match figures {
-        [Some(a), Some(b)] if a != b => format!(
-            "{}{}",
-            if b > a { '+' } else { '-' },
-            grouped(a.abs_diff(b))
-        ),
-        _ => String::new(),
-    }
-}
-
-fn distance(deviation: Deviation) -> String {
-    match (deviation.unit, real(deviation.largest)) {
-        (Unit::Steps, steps) if steps == "1" => "1 step".to_owned(),
-        (Unit::Steps, steps) if steps != "0" => format!("{steps} steps"),
-        (_, amount) => amount,
-    }
-}
-
-/// How one tensor's two sides differ, as in "3 of 64 values differ, by at most 2 steps at [0,5]: 7 and 9".
-pub fn explanation(compared: &Compared) -> String {
-    let [a, b] = compared.arrays.each_ref();
-    let Some(deviation) = compared.deviation else {
-        return format!(
-            "A has {} and B has {}",
-            counted(a.len(), "value"),
-            grouped(b.len() as u64)
-        );
-    };
-    if deviation.largest == 0.0 {
-        return "both sides are equal".to_owned();
-    }
-    let dequantised = a.quantization() != b.quantization();
-    let [in_a, in_b] = [a, b].map(|array| element(array, deviation.worst, dequantised));
-    format!(
-        "{} of {} beyond the tolerance, off by up to {}; at {} A has {in_a} and B has {in_b}",
-        grouped(deviation.beyond as u64),
-        counted(a.len(), "value"),
-        distance(deviation),
-        coordinates(a, deviation.worst),
-    )
-}
-
-/// What the values come to, in a sentence or two.
-pub fn values_verdict(values: &Outputs) -> (String, Style) {
-    if let Some(input) = values.inputs.iter().find(|input| input.differs()) {
-        let text = format!(
-            "The two runs began with different values in {}, so no op is to blame. Give both the same input and state.",
-            input.tensor
-        );
-        return (text, theme::WARNING);
-    }
-    let premise = match values.same_input() {
-        Some(_) => "For the same input",
-        None => "The inputs could not be compared. If they were the same",
-    };
-    match values.first_difference() {
-        Some(Compared {
-            op: Some((id, name)),
-            tensor,
-            ..
-        }) => (
-            format!("{premise}, the first output that differs is {tensor}, of op {id} {name}."),
-            theme::BAD,
-        ),
-        _ if values.outputs.is_empty() => (
-            "The two runs have no output in common.".to_owned(),
-            theme::WARNING,
-        ),
-        _ => (
-            format!(
-                "{premise}, no op's output differs ({} compared).",
-                counted(values.outputs.len(), "tensor")
-            ),
-            theme::GOOD,
-        ),
     }
 }

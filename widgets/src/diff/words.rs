@@ -1,0 +1,121 @@
+//! A comparison's figures and sentences.
+
+use arenaprobe_runtime::diff::{Both, Compared, Deviation, Layout, Outputs, Unit};
+use arenaprobe_runtime::text::{counted, grouped};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::values::{coordinates, element, real};
+use crate::{draw, theme};
+
+/// The totals that at least one side has.
+pub(super) fn known_sizes(
+    layout: &Layout,
+) -> impl Iterator<Item = (&'static str, Both<Option<u64>>)> {
+    let sizes = layout.sizes().into_iter();
+    sizes.filter(|(_, figures)| *figures != [None, None])
+}
+
+/// The totals on one line, those that differ first.
+pub fn sizes_line(layout: &Layout, width: u16) -> Line<'static> {
+    let mut sizes = Vec::from_iter(known_sizes(layout));
+    sizes.sort_by_key(|(_, figures)| change(*figures).is_empty());
+    let part = |(name, figures): (&str, Both<Option<u64>>)| {
+        let mut part = draw::labelled(name, pair(figures.map(figure)));
+        if !change(figures).is_empty() {
+            part.push_span(Span::styled(
+                format!(" ({})", change(figures)),
+                theme::WARNING,
+            ));
+        }
+        part
+    };
+    draw::fitting(sizes.into_iter().map(part).collect(), "  ", width)
+}
+
+pub(super) fn figure(bytes: Option<u64>) -> String {
+    bytes.map_or("unknown".to_owned(), grouped)
+}
+
+pub(super) fn pair([a, b]: Both<String>) -> String {
+    if a == b { a } else { format!("{a} -> {b}") }
+}
+
+pub(super) fn change(figures: Both<Option<u64>>) -> String {
+    match figures {
+        [Some(a), Some(b)] if a != b => format!(
+            "{}{}",
+            if b > a { '+' } else { '-' },
+            grouped(a.abs_diff(b))
+        ),
+        _ => String::new(),
+    }
+}
+
+pub(super) fn distance(deviation: Deviation) -> String {
+    match (deviation.unit, real(deviation.largest)) {
+        (Unit::Steps, steps) if steps == "1" => "1 step".to_owned(),
+        (Unit::Steps, steps) if steps != "0" => format!("{steps} steps"),
+        (_, amount) => amount,
+    }
+}
+
+/// How many of a tensor's values differ between the two sides, by how much, and where the most.
+pub fn explanation(compared: &Compared) -> String {
+    let [a, b] = compared.arrays.each_ref();
+    let Some(deviation) = compared.deviation else {
+        return format!(
+            "A has {} and B has {}",
+            counted(a.len(), "value"),
+            grouped(b.len() as u64)
+        );
+    };
+    if deviation.largest == 0.0 {
+        return "both sides are equal".to_owned();
+    }
+    let dequantised = a.quantization() != b.quantization();
+    let [in_a, in_b] = [a, b].map(|array| element(array, deviation.worst, dequantised));
+    format!(
+        "{} of {} beyond the tolerance, off by up to {}; at {} A has {in_a} and B has {in_b}",
+        grouped(deviation.beyond as u64),
+        counted(a.len(), "value"),
+        distance(deviation),
+        coordinates(a, deviation.worst),
+    )
+}
+
+/// What the values come to, in a sentence or two.
+pub fn values_verdict(values: &Outputs) -> (String, Style) {
+    if let Some(input) = values.inputs.iter().find(|input| input.differs()) {
+        let text = format!(
+            "The two runs began with different values in {}, so no op is to blame. Give both the same input and state.",
+            input.tensor
+        );
+        return (text, theme::WARNING);
+    }
+    let premise = match values.same_input() {
+        Some(_) => "For the same input",
+        None => "The inputs could not be compared. If they were the same",
+    };
+    match values.first_difference() {
+        Some(Compared {
+            op: Some((id, name)),
+            tensor,
+            ..
+        }) => (
+            format!("{premise}, the first output that differs is {tensor}, of op {id} {name}."),
+            theme::BAD,
+        ),
+        _ if values.outputs.is_empty() => (
+            "The two runs have no output in common.".to_owned(),
+            theme::WARNING,
+        ),
+        _ => (
+            format!(
+                "{premise}, no op's output differs ({} compared).",
+                counted(values.outputs.len(), "tensor")
+            ),
+            theme::GOOD,
+        ),
+    }
+}
