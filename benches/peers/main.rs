@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::Command;
 
 use color_eyre::Result;
-use fixtures::bridge::{Bridge, Options};
+use fixtures::bridge::Options;
 use fixtures::{Run, Scenario, Stop};
 
 use inputs::MEGABYTE;
@@ -90,7 +90,7 @@ fn tensor_map(scenario: &Scenario, folder: &Path) -> Result<()> {
         gdb_reads as f64 / our_reads as f64
     );
 
-    let bridge = Bridge::start(&machine.gdb.to_string(), Options::default())?;
+    let bridge = machine.bridge(Options::default())?;
     report([
         &elf,
         &"--chip",

@@ -8,7 +8,7 @@ use arenaprobe::source::SourceArgs;
 use color_eyre::Result;
 use color_eyre::eyre::bail;
 use fixtures::Scenario;
-use fixtures::bridge::{Bridge, Options};
+use fixtures::bridge::Options;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -27,7 +27,7 @@ pub fn over_slow_probe(scenario: &Scenario, ops: usize) -> Result<()> {
         bytes_per_second: Some(300_000),
         ..Options::default()
     };
-    let bridge = Bridge::start(&machine.gdb.to_string(), slow)?;
+    let bridge = machine.bridge(slow)?;
     let mut source = SourceArgs {
         inputs: vec![machine.elf.clone().into()],
         ..SourceArgs::default()
