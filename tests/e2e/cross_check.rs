@@ -6,6 +6,7 @@ use fixtures::{Run, Scenario, Stop};
 use serde_json::Value;
 
 use crate::patched::Patched;
+use crate::scenarios::{after_allocate, after_invoke};
 use crate::support::{arenaprobe, assert_reads_as, rows};
 
 fn check_of(run: &Run, patched: &Patched, status: i32) -> Value {
@@ -34,9 +35,7 @@ fn with_unpredictable_scratch() -> Vec<u8> {
 
 #[test]
 fn five_tensors_need_768_bytes_and_the_layout_often_taught_overlaps() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
     let truth = run.truth.interpreter();
     assert_eq!(truth.usage.head_bytes, 768);
     assert_eq!(
@@ -78,7 +77,7 @@ fn an_overlap_that_an_offline_plan_asks_for_is_shown_but_no_mismatch() {
         .into_model()
         .offline_plan(&plan)
         .bytes();
-    let run = Scenario::new(model).run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&Scenario::new(model));
     let check = check_of(&run, &Patched::of(&run), 0);
     assert_eq!(check["verdict"], "match");
     assert_eq!(
@@ -89,9 +88,7 @@ fn an_overlap_that_an_offline_plan_asks_for_is_shown_but_no_mismatch() {
 
 #[test]
 fn a_tensor_past_the_end_of_the_head_is_flagged() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
     let usage = &run.truth.interpreter().usage;
     let check = check_of(
         &run,
@@ -106,9 +103,7 @@ fn a_tensor_past_the_end_of_the_head_is_flagged() {
 
 #[test]
 fn a_head_of_another_size_is_flagged() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
     let truth = run.truth.interpreter();
     let (head_end, arena_end) = (
         truth.usage.head_address + truth.usage.head_bytes,
@@ -148,9 +143,7 @@ fn scratch_is_read_before_invoke_and_unknown_after_it() {
 
 #[test]
 fn an_overlap_is_found_even_when_scratch_is_unknown() {
-    let run = Scenario::new(with_unpredictable_scratch())
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&Scenario::new(with_unpredictable_scratch()));
     let check = check_of(
         &run,
         &Patched::of(&run).move_tensor(2, run.truth.interpreter().tensors[1].address),
@@ -162,9 +155,7 @@ fn an_overlap_is_found_even_when_scratch_is_unknown() {
 
 #[test]
 fn data_that_looks_like_scratch_requests_raises_no_alarm() {
-    let run = Scenario::new(with_unpredictable_scratch())
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&Scenario::new(with_unpredictable_scratch()));
     let head = run.truth.interpreter().usage.head_address;
     for words in [[0; 6], [64, 1, 0, 16, 1, 0]] {
         let patched = (head..)
@@ -179,9 +170,7 @@ fn data_that_looks_like_scratch_requests_raises_no_alarm() {
 
 #[test]
 fn a_prediction_for_the_wrong_kernels_yields_no_mismatch() {
-    let run = Scenario::new(samples::branches())
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&Scenario::new(samples::branches()));
     let report = arenaprobe!(
         "report",
         run.model,

@@ -6,16 +6,17 @@ use arenaprobe::diff::Comparison;
 use arenaprobe::source::SourceArgs;
 use arenaprobe::tui::DiffApp;
 use arenaprobe_widgets::Theme;
+use fixtures::Scenario;
 use fixtures::model::{Conv, Graph, Type, demo};
-use fixtures::{Scenario, Stop};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::recorded::{printed, record, traced};
+use crate::scenarios::{after_allocate, named};
 use crate::screen::pty::Pty;
 use crate::screen::sizes::{at_every_size, with_random_keys};
 use crate::screen::{MONO, after, assert_shows, press};
-use crate::support::{arenaprobe, rows};
-use crate::values::{numpy, printed, record, traced};
+use crate::support::{arenaprobe, numpy, rows};
 
 /// A convolution, a scaling by `gain`, and a copy through `scratch` bytes.
 fn pipeline(gain: f32, scratch: u32) -> Scenario {
@@ -54,13 +55,7 @@ fn screen(theme: Theme, paths: [&Path; 2]) -> DiffApp {
 fn a_larger_scratch_buffer_is_traced_to_its_op() {
     let scenarios = [pipeline(1.0, 512), pipeline(1.0, 4096)];
     let (_folder, a, b) = two_recordings(&scenarios[0], &scenarios[1]);
-    let truths = scenarios.map(|it| {
-        it.run(Stop::AfterAllocate)
-            .unwrap()
-            .truth
-            .interpreter()
-            .clone()
-    });
+    let truths = scenarios.map(|it| after_allocate(&it).truth.interpreter().clone());
     let diff = arenaprobe!("diff", a, b).json_with(1);
     let layout = &diff["layout"];
     assert_eq!(
@@ -117,14 +112,8 @@ fn a_larger_tail_is_traced_to_its_op() {
         Scenario::new(graph.into_model().bytes())
     });
     let (_folder, a, b) = two_recordings(&scenarios[0], &scenarios[1]);
-    let [narrow, wide] = scenarios.map(|it| {
-        it.run(Stop::AfterAllocate)
-            .unwrap()
-            .truth
-            .interpreter()
-            .usage
-            .tail_bytes
-    });
+    let [narrow, wide] =
+        scenarios.map(|it| after_allocate(&it).truth.interpreter().usage.tail_bytes);
     let diff = arenaprobe!("diff", a, b).json_with(1);
     let [op] = rows(&diff["layout"]["ops"]) else {
         panic!("{diff}")
@@ -179,10 +168,7 @@ fn no_op_is_blamed_for_another_input() {
 
 #[test]
 fn reference_tensors_from_numpy() {
-    let (scenario, folder) = (
-        Scenario::named("demo").unwrap(),
-        tempfile::tempdir().unwrap(),
-    );
+    let (scenario, folder) = (named("demo"), tempfile::tempdir().unwrap());
     let recording = record(&scenario, 1, &folder, "run.arena");
     let mut tensors = printed(&traced(&scenario, 1));
     tensors.insert("image".into(), demo::image());

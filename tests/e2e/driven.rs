@@ -1,12 +1,15 @@
 //! A session that is given commands as the screen gives them.
 
 use std::sync::mpsc::{Receiver, channel};
+use std::time::Instant;
 
-use arenaprobe::session::{Command, Event, Options, RunState, Session, Stops};
+use arenaprobe::session::{Command, Event, Options, RunState, Session};
 use arenaprobe::source::{Opened, SourceArgs};
 use clap::Parser;
 
-use crate::attached::{Attached, PATIENCE, history, ops};
+use crate::attached::Attached;
+use crate::recorded::{history, ops};
+use crate::support::PATIENCE;
 
 #[derive(Parser)]
 struct Arguments {
@@ -20,7 +23,6 @@ pub struct Driven {
     pub session: Session,
     events: Receiver<Event>,
     pub opened: Opened,
-    pub stops: Stops,
 }
 
 impl Driven {
@@ -35,7 +37,6 @@ impl Driven {
             session,
             events,
             opened: Opened::default(),
-            stops: Stops::default(),
         }
     }
 
@@ -53,17 +54,14 @@ impl Driven {
     /// Takes in events until `pick` likes one.
     #[track_caller]
     pub fn until<T>(&mut self, mut pick: impl FnMut(&Event) -> Option<T>) -> T {
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = Instant::now() + PATIENCE;
         loop {
-            let left = deadline.saturating_duration_since(std::time::Instant::now());
+            let left = deadline.saturating_duration_since(Instant::now());
             let event = self
                 .events
                 .recv_timeout(left)
                 .expect("the event has not come");
             let picked = pick(&event);
-            if let Event::Stops(stops) = &event {
-                self.stops = stops.clone();
-            }
             event.apply(&mut self.opened);
             if let Some(picked) = picked {
                 return picked;

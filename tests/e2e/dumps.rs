@@ -8,12 +8,11 @@ use fixtures::{Machine, Run, Scenario, Setup, Stop};
 use serde_json::Value;
 
 use crate::patched::Patched;
+use crate::scenarios::after_allocate;
 use crate::support::{arenaprobe, assert_reads_as, rows};
 
-fn allocated() -> Run {
-    Scenario::linked(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap()
+fn branches() -> Run {
+    after_allocate(&Scenario::linked(samples::branches()))
 }
 
 fn arena_of(run: &Run) -> (u32, u32) {
@@ -108,7 +107,7 @@ fn what_gdb_writes_and_prints_is_read() {
 
 #[test]
 fn listings_of_openocd_and_j_link_are_read_as_terminals_save_them() {
-    let run = allocated();
+    let run = branches();
     let ram = Patched::of(&run);
     let lines = |step: usize| (run.ram.address..arena_of(&run).1).step_by(step);
     let open_ocd = lines(32).map(|line| {
@@ -145,7 +144,7 @@ fn listings_of_openocd_and_j_link_are_read_as_terminals_save_them() {
 
 #[test]
 fn a_core_dump_of_probe_rs_is_read() {
-    let run = allocated();
+    let run = branches();
     let bytes = std::fs::read(&run.ram.path).unwrap();
     let start = u64::from(run.ram.address);
     let dump = probe_rs::CoreDump {
@@ -173,7 +172,7 @@ fn a_core_dump_of_probe_rs_is_read() {
 #[test]
 fn an_xtensa_elf_and_an_esp_idf_core_dump_are_read() {
     const EM_XTENSA: u16 = 94;
-    let run = allocated();
+    let run = branches();
     let ram = std::fs::read(&run.ram.path).unwrap();
     let mut elf = std::fs::read(&run.elf).unwrap();
     elf[18..20].copy_from_slice(&EM_XTENSA.to_le_bytes());
@@ -223,7 +222,7 @@ fn the_arena_alone_is_enough_even_without_its_address() {
         Scenario::new(samples::stateful()),
     ];
     for scenario in scenarios {
-        let run = scenario.run(Stop::AfterAllocate).unwrap();
+        let run = after_allocate(&scenario);
         let (start, end) = arena_of(&run);
         let arena = Patched::of(&run).save_part("arena.bin", start, end);
         for argument in [format!("{arena}@{start:#x}"), arena] {
@@ -236,7 +235,7 @@ fn the_arena_alone_is_enough_even_without_its_address() {
 
 #[test]
 fn several_regions_make_one_memory() {
-    let run = allocated();
+    let run = branches();
     let ram = Patched::of(&run);
     let (start, end) = arena_of(&run);
     let cuts = [run.ram.address, start + 100, end - 50, end + 4096];
@@ -252,7 +251,7 @@ fn several_regions_make_one_memory() {
 
 #[test]
 fn a_truncated_dump_shows_the_plan_and_names_what_is_missing() {
-    let run = allocated();
+    let run = branches();
     let (start, end) = arena_of(&run);
     let cut = format!(
         "{}@{:#x}",
@@ -277,7 +276,7 @@ fn a_truncated_dump_shows_the_plan_and_names_what_is_missing() {
 
 #[test]
 fn a_dump_without_an_interpreter_says_what_was_searched_and_what_to_dump() {
-    let run = allocated();
+    let run = branches();
     let elsewhere = Patched::of(&run).save_part("elsewhere.bin", 0x2004_0000, 0x2004_1000);
     let message = arenaprobe!("report", run.elf, format!("{elsewhere}@0x20040000"))
         .refuses("0x20040000..0x20041000");
@@ -287,7 +286,7 @@ fn a_dump_without_an_interpreter_says_what_was_searched_and_what_to_dump() {
 
 #[test]
 fn a_wrong_address_is_corrected_and_not_believed() {
-    let run = allocated();
+    let run = branches();
     arenaprobe!(
         "report",
         run.model,
@@ -298,7 +297,7 @@ fn a_wrong_address_is_corrected_and_not_believed() {
 
 #[test]
 fn dumps_that_disagree_are_refused() {
-    let run = allocated();
+    let run = branches();
     let changed = Patched::of(&run)
         .set_word(arena_of(&run).0, 0xdead_beef)
         .save();

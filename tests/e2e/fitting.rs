@@ -2,13 +2,12 @@
 
 use std::fs;
 
-use fixtures::bridge::Bridge;
 use fixtures::model::{Conv, Graph, Type, bundled, samples};
 use fixtures::{ArenaIn, Run, Scenario, Setup, Stop};
 use serde_json::{Value, json};
 
-use crate::optimize::badly_planned;
-use crate::routes::under_way;
+use crate::attached::{Attached, Route};
+use crate::scenarios::{after_allocate, badly_planned};
 use crate::support::{Arenaprobe, arenaprobe, rows};
 
 /// The emulated board as a probe-rs chip description.
@@ -22,10 +21,6 @@ variants:
   - !Ram {name: SRAM1, range: {start: 0x20000000, end: 0x20080000}, cores: [main]}
 ";
 
-fn allocated(scenario: Scenario) -> Run {
-    scenario.run(Stop::AfterAllocate).unwrap()
-}
-
 fn report(run: &Run) -> Arenaprobe {
     arenaprobe!("report", run.elf, run.model, run.ram.argument())
 }
@@ -35,13 +30,17 @@ fn part(command: Arenaprobe, key: &str) -> Value {
 }
 
 fn head(scenario: Scenario) -> u32 {
-    allocated(scenario).truth.interpreter().usage.head_bytes
+    after_allocate(&scenario)
+        .truth
+        .interpreter()
+        .usage
+        .head_bytes
 }
 
 #[test]
 fn each_plan_is_what_that_planner_makes() {
     let model = badly_planned(Type::Int8);
-    let run = allocated(Scenario::new(model.clone()));
+    let run = after_allocate(&Scenario::new(model.clone()));
     let plans = part(report(&run), "plans");
     assert_eq!(
         plans["greedy_bytes"],
@@ -68,7 +67,7 @@ fn each_plan_is_what_that_planner_makes() {
 
 #[test]
 fn the_peak_says_what_each_tensor_costs() {
-    let run = allocated(Scenario::new(badly_planned(Type::Float32)));
+    let run = after_allocate(&Scenario::new(badly_planned(Type::Float32)));
     let plans = part(report(&run), "plans");
     // Floats in images of 256 pixels, with 12, 10, 11 and 14 channels.
     let channels = |count: u32| count * 1024;
@@ -91,7 +90,7 @@ fn the_peak_says_what_each_tensor_costs() {
 
 #[test]
 fn a_heavy_tail_large_scratch_and_padding_are_pointed_out() {
-    let keyword = allocated(Scenario::new(bundled::keyword_scrambled().unwrap()));
+    let keyword = after_allocate(&Scenario::new(bundled::keyword_scrambled().unwrap()));
     assert!(
         report(&keyword)
             .text()
@@ -103,7 +102,7 @@ fn a_heavy_tail_large_scratch_and_padding_are_pointed_out() {
     let output = graph.scratch_copy(input, &[4000, 96]);
     graph.output(output);
     let plans = part(
-        report(&allocated(Scenario::new(graph.into_model().bytes()))),
+        report(&after_allocate(&Scenario::new(graph.into_model().bytes()))),
         "plans",
     );
     assert_eq!(
@@ -116,7 +115,7 @@ fn a_heavy_tail_large_scratch_and_padding_are_pointed_out() {
 #[test]
 fn the_budget_is_the_arena_with_which_the_firmware_starts() {
     let scenario = Scenario::new(samples::stateful());
-    let (minimum, run) = (scenario.minimum_arena().unwrap(), allocated(scenario));
+    let (minimum, run) = (scenario.minimum_arena().unwrap(), after_allocate(&scenario));
     let within = report(&run).arg(format!("--budget={minimum}")).text();
     assert!(within.contains("with 0 to spare"), "{within}");
     let over = report(&run)
@@ -134,7 +133,7 @@ fn the_budget_is_the_arena_with_which_the_firmware_starts() {
 fn an_allocation_that_failed_is_replayed_for_its_budget() {
     let scenario = Scenario::new(samples::custom_scratch());
     let minimum = scenario.minimum_arena().unwrap();
-    let run = allocated(scenario.arena_bytes(minimum / 2));
+    let run = after_allocate(&scenario.arena_bytes(minimum / 2));
     let budget = |flags: &[&str]| part(report(&run).arg("--budget=1M").args(flags), "budget");
     let replayed = budget(&[]);
     assert_eq!(
@@ -153,7 +152,7 @@ fn memory<'a>(placement: &'a Value, part: &str) -> &'a Value {
 
 #[test]
 fn the_elf_shows_what_shares_ram_with_the_arena() {
-    let run = allocated(Scenario::linked(samples::branches()).arena_bytes(20_000));
+    let run = after_allocate(&Scenario::linked(samples::branches()).arena_bytes(20_000));
     let (placement, usage) = (
         part(report(&run), "placement"),
         run.truth.interpreter().usage,
@@ -195,18 +194,8 @@ fn an_arena_in_external_ram_gets_its_traffic_and_warnings() {
     let output = graph.conv(input, Conv::new(8, 3));
     graph.output(output);
     let scenario = Scenario::new(graph.into_model().bytes()).arena_in(ArenaIn::ExternalRam);
-    let machine = scenario.stop(Stop::AfterAllocate).start().unwrap();
-    machine.wait_for_stop().unwrap();
-    let command = || {
-        arenaprobe!(
-            "report",
-            machine.elf,
-            "--gdb",
-            machine.gdb.to_string(),
-            "--region",
-            "PSRAM=0x21000000:8M"
-        )
-    };
+    let target = Attached::by(Route::Gdb, &scenario.stop(Stop::AfterAllocate));
+    let command = || target.command("report").arg("--region=PSRAM=0x21000000:8M");
     let placement = part(command(), "placement");
     assert_eq!(
         [&placement["held_by"]["head"], &placement["held_by"]["tail"]],
@@ -230,8 +219,8 @@ fn an_arena_in_external_ram_gets_its_traffic_and_warnings() {
 #[test]
 fn advice_moves_weights_then_the_tail_then_activations() {
     let model = bundled::keyword_scrambled().unwrap();
-    let run = allocated(
-        Scenario::new(model.clone())
+    let run = after_allocate(
+        &Scenario::new(model.clone())
             .model_in_ram()
             .arena_bytes(200 << 10),
     );
@@ -267,29 +256,14 @@ fn advice_moves_weights_then_the_tail_then_activations() {
 
 #[test]
 fn the_chip_s_map_names_the_memories_live_and_in_a_recording() {
-    let (machine, _) = under_way(&Scenario::linked(samples::branches()));
-    let folder = tempfile::tempdir().unwrap();
-    let [chip, recording] = ["chip.yaml", "run.arena"].map(|name| folder.path().join(name));
+    let target = Attached::by(Route::Probe, &Scenario::linked(samples::branches()));
+    let chip = target.directory.path().join("chip.yaml");
     fs::write(&chip, CHIP).unwrap();
-    let bridge = Bridge::start(&machine.gdb.to_string(), Default::default()).unwrap();
-    arenaprobe!(
-        "dump",
-        machine.elf,
-        "-o",
-        recording,
-        "--probe",
-        bridge.selector()
-    )
-    .args([
-        "--protocol",
-        "swd",
-        "--chip",
-        "Tiny",
-        "--chip-description-path",
-    ])
-    .arg(chip)
-    .text();
-    let placement = part(arenaprobe!("report", recording), "placement");
+    let target = target
+        .with("--chip", "Tiny")
+        .with("--chip-description-path", chip.to_str().unwrap());
+    target.command("dump").arg("-o").arg(target.file()).text();
+    let placement = part(arenaprobe!("report", target.file()), "placement");
     assert_eq!(
         placement["held_by"],
         json!({"weights": "BANK_1", "head": "SRAM1", "tail": "SRAM1"})
@@ -299,7 +273,7 @@ fn the_chip_s_map_names_the_memories_live_and_in_a_recording() {
 
 #[test]
 fn a_bare_model_that_does_not_fit_says_which_step_is_enough() {
-    let run = allocated(Scenario::new(bundled::person_detect().unwrap()));
+    let run = after_allocate(&Scenario::new(bundled::person_detect().unwrap()));
     let regions = [
         "--region",
         "FLASH=0:256K",
@@ -324,7 +298,7 @@ fn a_bare_model_that_does_not_fit_says_which_step_is_enough() {
 fn the_picture_has_every_buffer_and_keeps_names_as_text() {
     let mut graph = samples::branching_graph(Type::Int8);
     graph.tensors[0].name = "</title><script>&\x1b".into();
-    let run = allocated(Scenario::new(graph.into_model().bytes()));
+    let run = after_allocate(&Scenario::new(graph.into_model().bytes()));
     let svg = report(&run).arg("--svg").text();
     let truth = run.truth.interpreter();
     let planned = truth

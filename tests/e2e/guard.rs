@@ -7,15 +7,13 @@ use fixtures::model::stray::{self, Stray};
 use fixtures::model::{random, samples};
 use fixtures::{Scenario, Setup};
 
-use crate::attached::{Attached, ROUTES, Route, history};
+use crate::attached::{Attached, ROUTES, Route};
 use crate::driven::Driven;
+use crate::recorded::history;
+use crate::scenarios::named;
 
 fn tensor(index: usize) -> BufferId {
     BufferId::Tensor(TensorId { subgraph: 0, index })
-}
-
-fn small(model: Vec<u8>) -> Scenario {
-    Scenario::new(model).arena_bytes(24 * 1024)
 }
 
 /// Each violation with the index of its op.
@@ -53,7 +51,7 @@ fn overrun(
 #[test]
 fn an_overrun_of_the_output_names_the_op_the_range_and_the_damaged_tensor() {
     for route in ROUTES {
-        let target = Attached::by(route, &Scenario::named("overrun").unwrap());
+        let target = Attached::by(route, &named("overrun"));
         let truth = target.truth();
         let output = &truth.interpreter().tensors[2];
         let damaged = [Damaged::Buffer(tensor(1)), Damaged::UnusedHead];
@@ -85,7 +83,10 @@ fn stray_writes_are_caught_in_padding_free_space_the_tail_and_beside_the_arena()
         Stray::IntoTail,
         Stray::BeforeScratch,
     ] {
-        let target = Attached::by(Route::Probe, &small(stray.model()).arena_offset(64));
+        let target = Attached::by(
+            Route::Probe,
+            &Scenario::small(stray.model()).arena_offset(64),
+        );
         let truth = target.truth();
         let (start, usage) = (
             truth.interpreter().scratch[0].address,
@@ -125,7 +126,7 @@ fn stray_writes_are_caught_in_padding_free_space_the_tail_and_beside_the_arena()
 #[test]
 fn a_heap_call_is_reported_but_is_no_error() {
     for route in ROUTES {
-        let target = Attached::by(route, &small(Stray::CallsMalloc.model()));
+        let target = Attached::by(route, &Scenario::small(Stray::CallsMalloc.model()));
         let text = target.record(&["--guard"]).text();
         assert!(text.contains("op 1 (STRAY) called malloc"), "{text}");
         assert_eq!(
@@ -142,7 +143,7 @@ fn a_heap_call_is_reported_but_is_no_error() {
 
 #[test]
 fn a_write_between_ops_is_caught() {
-    let scenario = small(Stray::Behaves.model())
+    let scenario = Scenario::small(Stray::Behaves.model())
         .program("neighbours")
         .set("dma", 1);
     let target = Attached::by(Route::Probe, &scenario);
@@ -162,7 +163,7 @@ fn a_write_between_ops_is_caught() {
 
 #[test]
 fn neighbours_that_an_interrupt_updates_are_no_overrun() {
-    let scenario = small(Stray::Behaves.model())
+    let scenario = Scenario::small(Stray::Behaves.model())
         .program("neighbours")
         .set("op_time", 20_000_000);
     let target = Attached::by(Route::Gdb, &scenario);
@@ -199,9 +200,9 @@ fn healthy_firmware_raises_no_alarm() {
         "shared-allocator",
         "noisy-ram",
     ];
-    let named = names.map(|name| Scenario::named(name).unwrap());
-    let behaves = || small(Stray::Behaves.model());
-    let shared_variables = small(samples::accumulator())
+    let named = names.map(named);
+    let behaves = || Scenario::small(Stray::Behaves.model());
+    let shared_variables = Scenario::small(samples::accumulator())
         .resource_variables(1)
         .setup(Setup::SharedAllocator(samples::five_tensors()));
     let others = [
@@ -209,7 +210,7 @@ fn healthy_firmware_raises_no_alarm() {
         samples::upsampler(),
         samples::custom_scratch(),
     ]
-    .map(small);
+    .map(Scenario::small);
     let special = [
         behaves(),
         behaves().setup(Setup::SplitArenas),
@@ -237,7 +238,7 @@ fn healthy_firmware_raises_no_alarm() {
 
 #[test]
 fn the_guard_can_be_switched_on_between_ops_and_stops_a_run() {
-    let target = Attached::by(Route::Probe, &Scenario::named("overrun").unwrap());
+    let target = Attached::by(Route::Probe, &named("overrun"));
     let mut driven = Driven::at_invoke(&target);
     assert_eq!(driven.run(Command::Next), "after op 0");
     driven.send(Command::ToggleGuard);

@@ -7,11 +7,11 @@ use fixtures::bridge::{Leftovers, Mishap, Options};
 use fixtures::model::samples;
 use fixtures::{Scenario, Variant};
 
-use crate::attached::{
-    Attached, FITS, ROUTES, Route, assert_ends_as, assert_steps_as, history, named,
-};
+use crate::attached::{Attached, ROUTES, Route};
 use crate::driven::Driven;
-use crate::routes::assert_reports;
+use crate::recorded::{assert_ends_as, assert_steps_as, history};
+use crate::routes::{FITS, assert_reports};
+use crate::scenarios::{after_invoke, named};
 use crate::support::{arenaprobe, rows};
 
 #[test]
@@ -173,17 +173,11 @@ fn a_fault_in_a_task_is_read_with_the_process_stack() {
 
 #[test]
 fn the_last_boots_interpreter_is_not_taken_for_the_live_one() {
-    let earlier = named("stack").run(fixtures::Stop::AfterInvoke).unwrap();
+    let earlier = after_invoke(&named("stack"));
     let leftovers = std::fs::read(&earlier.ram.path).unwrap();
     let scenario = Scenario::new(samples::five_tensors()).initial_ram(leftovers);
-    for options in [
-        Some(Options {
-            halted: true,
-            ..Options::default()
-        }),
-        None,
-    ] {
-        let target = Attached::to(scenario.start_halted().unwrap(), options);
+    for route in ROUTES {
+        let target = Attached::halted(route, &scenario);
         target.record(&["--invocations", "2"]).text();
         let truth = target.truth();
         assert_ends_as(&target.recording(), truth.interpreter());
@@ -229,7 +223,7 @@ fn kernels_out_of_a_breakpoints_reach_are_stepped_at_the_call() {
         for flags in [&[][..], &["--reset"]] {
             target.record(flags).text();
             let recording = target.recording();
-            assert_steps_as(&recording, &truth.interpreter().ops);
+            assert_steps_as(&recording, truth.interpreter());
             let first = &recording.snapshot.targets().next().unwrap().subgraphs[0].nodes[0];
             assert!(first.registration.unwrap().invoke.0 >= 0x2000_0000);
             target.assert_left_alone();

@@ -3,8 +3,10 @@
 use fixtures::model::samples;
 use fixtures::{Scenario, Variant};
 
-use crate::attached::{Attached, FITS, ROUTES, Route, assert_ends_as, named};
-use crate::routes::assert_reports;
+use crate::attached::{Attached, ROUTES, Route};
+use crate::recorded::assert_ends_as;
+use crate::routes::{FITS, assert_reports};
+use crate::scenarios::named;
 
 #[test]
 fn reset_works_behind_a_bootloader_and_under_the_reset_pin() {

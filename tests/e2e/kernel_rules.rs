@@ -9,16 +9,14 @@ use arenaprobe_runtime::plan::Plan;
 use fastrand::Rng;
 use fixtures::model::Field::{Byte, Int};
 use fixtures::model::{Conv, Graph, Opcode, Type, bundled, samples};
-use fixtures::{Outcome, Scenario, Stop, Variant};
+use fixtures::{Outcome, Scenario, Variant};
 
+use crate::scenarios::after_allocate;
 use crate::support::{arenaprobe, rows};
 
 /// The command line offers today's rules, and the firmware is of 2024; so this asks the library.
 fn assert_predicted(bytes: &[u8], variant: Variant, cpu: Cpu) -> usize {
-    let run = Scenario::new(bytes)
-        .variant(variant)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(bytes).variant(variant));
     assert_eq!(
         run.outcome,
         Outcome::Allocated,
@@ -125,9 +123,7 @@ fn an_if_with_only_the_old_opcode_has_its_branches_laid_over_the_caller() {
 
 #[test]
 fn the_flags_choose_the_rules_and_an_unknown_op_makes_an_estimate() {
-    let run = Scenario::new(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::branches()));
     let scratch = |flags: &[&str]| {
         let report = arenaprobe!("report", run.model).args(flags).json();
         let buffers = rows(&report["interpreters"][0]["scratch"]).iter();

@@ -7,7 +7,8 @@ use std::process::Command;
 use fixtures::model::{Graph, Model, Type};
 use zip::write::SimpleFileOptions;
 
-use crate::support::Arenaprobe;
+use crate::scenarios::one_relu;
+use crate::support::{Arenaprobe, saved};
 
 /// `report` with 400 MB of address space and 20 s of processor time.
 fn capped_report(input: &Path) -> Arenaprobe {
@@ -17,12 +18,6 @@ fn capped_report(input: &Path) -> Arenaprobe {
         .args([env!("CARGO_BIN_EXE_arenaprobe"), "report"])
         .arg(input);
     Arenaprobe(command)
-}
-
-fn saved(bytes: &[u8]) -> tempfile::NamedTempFile {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(bytes).unwrap();
-    file
 }
 
 /// Each subgraph calls the one that `callee` names, from both branches of an IF.
@@ -43,20 +38,25 @@ fn calling(subgraphs: i32, callee: impl Fn(i32) -> Option<i32>) -> Vec<u8> {
 #[test]
 fn subgraphs_that_recurse_nest_deeply_or_double_are_refused() {
     let chain = |length: i32| calling(length, |index| (index + 1 < length).then_some(index + 1));
-    capped_report(saved(&calling(2, |_| Some(1))).path()).refuses("calls itself");
-    capped_report(saved(&chain(5000)).path()).refuses("64 nested subgraph calls");
-    capped_report(saved(&chain(60)).path()).refuses("4,000,000 ops and operands");
+    capped_report(saved(&chain(9)).path()).text();
+    for (model, reason) in [
+        (calling(2, |_| Some(1)), "subgraph 1 calls itself"),
+        (
+            calling(3, |index| Some(index % 2 + 1)),
+            "subgraph 1 calls itself",
+        ),
+        (chain(100), "64 nested subgraph calls"),
+        (chain(5000), "64 nested subgraph calls"),
+        (chain(40), "once its calls are unrolled"),
+        (chain(60), "4,000,000 ops and operands"),
+    ] {
+        capped_report(saved(&model).path()).refuses(reason);
+    }
 }
 
 #[test]
 fn huge_shapes_are_planned_or_reported_but_never_allocated() {
-    let with_shape = |shape: &[i32]| {
-        let mut graph = Graph::new("main");
-        let input = graph.input("input", Type::Float32, shape);
-        let output = graph.relu(input);
-        graph.output(output);
-        saved(&graph.into_model().bytes())
-    };
+    let with_shape = |shape: &[i32]| saved(&one_relu("input", Type::Float32, shape));
     let head = |shape: &[i32]| {
         capped_report(with_shape(shape).path()).json()["interpreters"][0]["arena"]["head_bytes"]
             .take()

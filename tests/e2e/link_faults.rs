@@ -4,15 +4,16 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use arenaprobe::session::{Command, RunState};
-use fixtures::Scenario;
 use fixtures::bridge::{Leftovers, Mishap};
 
-use crate::attached::{Attached, Route, assert_ends_as, history};
+use crate::attached::{Attached, Route};
 use crate::driven::Driven;
-use crate::support::arenaprobe;
+use crate::recorded::{assert_ends_as, history};
+use crate::scenarios::named;
+use crate::support::{self, arenaprobe};
 
 fn branches(route: Route) -> Attached {
-    Attached::by(route, &Scenario::named("branches").unwrap())
+    Attached::by(route, &named("branches"))
 }
 
 /// Moments all through a whole `record`, as counts of requests.
@@ -140,19 +141,16 @@ fn a_panic_beside_the_session_leaves_no_breakpoint() {
 #[cfg(unix)]
 #[test]
 fn a_signal_saves_what_was_recorded_and_leaves_the_core_running() {
-    for signal in ["-INT", "-TERM"] {
+    for signal in ["INT", "TERM"] {
         let target = branches(Route::Probe);
         let mut record = target.record(&["--invocations", "1000000"]).0;
         let child = record.stderr(std::process::Stdio::piped()).spawn().unwrap();
         let mut set = 0;
-        crate::attached::wait_until(|| {
+        support::wait_until(|| {
             set += target.bridge().take_counters().breakpoints_set;
             set > 12
         });
-        let kill = std::process::Command::new("kill")
-            .args([signal, &child.id().to_string()])
-            .status();
-        assert!(kill.unwrap().success());
+        support::signal(child.id(), signal);
         let output = child.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(2));
         assert!(
@@ -175,7 +173,7 @@ fn a_full_disk_leaves_the_earlier_file_and_the_target_intact() {
         .args(["-c", "trap '' XFSZ; ulimit -f 4; exec \"$@\"", "sh"])
         .arg(record.get_program())
         .args(record.get_args());
-    crate::support::Arenaprobe(limited).refuses("which is unchanged; free some space");
+    support::Arenaprobe(limited).refuses("which is unchanged; free some space");
     assert_eq!(std::fs::read(target.file()).unwrap(), b"earlier");
     assert_eq!(
         std::fs::read_dir(target.directory.path()).unwrap().count(),

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use fixtures::bridge::Options;
-use fixtures::{Scenario, Stop};
+use fixtures::Scenario;
 
-use crate::routes::{by_gdb, by_probe, under_way};
+use crate::attached::{Attached, Route};
+use crate::routes::{by_gdb, under_way};
+use crate::scenarios::{after_allocate, named};
 use crate::screen::pty::Pty;
 use crate::support::arenaprobe;
 
@@ -65,11 +66,8 @@ fn commands_shown() -> BTreeSet<String> {
 fn example_files(scenario: &Scenario) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let file = |name: &str| folder.path().join(name);
-    let run = scenario.run(Stop::AfterAllocate).unwrap();
-    let failed = Scenario::new(scenario.model())
-        .arena_bytes(1024)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(scenario);
+    let failed = after_allocate(&Scenario::new(scenario.model()).arena_bytes(1024));
     let (machine, _) = under_way(scenario);
     arenaprobe!("record", run.elf, "-o", file("run.arena"))
         .args(by_gdb(&machine))
@@ -92,22 +90,16 @@ fn example_files(scenario: &Scenario) -> tempfile::TempDir {
 
 #[test]
 fn every_command_shown_runs() {
-    let scenario = Scenario::named("keyword").unwrap();
+    let scenario = named("keyword");
     let folder = example_files(&scenario);
     let commands = commands_shown();
     assert!(commands.len() > 30, "{commands:?}");
     for command in commands {
-        let machine = (command.contains("--chip") || command.contains("--gdb"))
-            .then(|| under_way(&scenario).0);
-        let probe = machine
-            .as_ref()
-            .filter(|_| command.contains("--chip"))
-            .map(|machine| by_probe(machine, Options::default()));
-        let route = probe
-            .as_ref()
-            .map(|(_, flags)| flags.join(" "))
-            .or(machine.as_ref().map(|machine| by_gdb(machine).join(" ")));
-        let route = route.unwrap_or_default();
+        let routes = [("--chip", Route::Probe), ("--gdb", Route::Gdb)];
+        let route = routes.into_iter().find(|(flag, _)| command.contains(flag));
+        let target = route.map(|(_, route)| Attached::by(route, &scenario));
+        let flags = target.iter().flat_map(|target| &target.arguments[1..]);
+        let route = Vec::from_iter(flags.map(|flag| flag.to_str().unwrap())).join(" ");
         let line = command
             .replace("--chip STM32F746NG", &route)
             .replace("--gdb 127.0.0.1:3333", &route);

@@ -4,16 +4,14 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use fixtures::bridge::{Leftovers, Options};
 use fixtures::model::{Type, bundled, samples};
 use fixtures::{ArenaIn, InterpreterIn, Outcome, Run, Scenario, Setup, Stop, Variant};
 use serde_json::{Value, json};
 
-use crate::routes::{assert_reports, by_gdb, by_probe, dumped, under_way};
-use crate::support::{arenaprobe, rows};
-
-/// Once the application has written to the head, the scratch requests are gone.
-const AFTER_INVOKE: &[&str] = &["match", "consistent"];
+use crate::attached::{Attached, Route};
+use crate::routes::{FITS, assert_reports, dumped};
+use crate::scenarios::{after_allocate, named};
+use crate::support::{arenaprobe, assert_plans_as, rows};
 
 struct Case {
     scenario: Scenario,
@@ -38,7 +36,7 @@ impl Case {
                 Outcome::Allocated,
                 self.fresh_verdicts(),
             ),
-            (Stop::AfterInvoke, Outcome::Invoked, AFTER_INVOKE),
+            (Stop::AfterInvoke, Outcome::Invoked, FITS),
         ] {
             let run = self.scenario.run(stop).unwrap();
             assert_eq!(run.outcome, outcome);
@@ -52,7 +50,7 @@ impl Case {
     /// A second interpreter on the same allocator overwrites the first one's scratch requests.
     fn fresh_verdicts(&self) -> &'static [&'static str] {
         match self.facts.get("/target/shares_allocator") {
-            Some(_) => AFTER_INVOKE,
+            Some(_) => FITS,
             None => &["match"],
         }
     }
@@ -72,7 +70,7 @@ impl Case {
 
     /// The same build with its DWARF stripped.
     fn symbols_only(&self) {
-        let run = self.scenario.run(Stop::AfterAllocate).unwrap();
+        let run = after_allocate(&self.scenario);
         let report = arenaprobe!("report", stripped(&run))
             .args(dumped(&run))
             .json();
@@ -82,42 +80,29 @@ impl Case {
 
     /// With no memory to read, the ELF alone says which planner and kernels to assume.
     fn no_target(&self) {
-        let run = self.scenario.run(Stop::AfterAllocate).unwrap();
-        let truth = run.truth.interpreter();
-        let offsets = truth
-            .tensors
-            .iter()
-            .map(|it| json!(truth.offset(it.address)));
-        let offsets: Vec<_> = offsets.collect();
+        let run = after_allocate(&self.scenario);
         for elf in [run.elf.clone(), stripped(&run)] {
+            println!("{elf:?}");
             let report = arenaprobe!("report", elf, run.model).json();
-            let entry = &report["interpreters"][0];
-            let planned = rows(&entry["tensors"])
-                .iter()
-                .map(|row| row["offset"].clone());
-            assert_eq!(Vec::from_iter(planned), offsets, "{elf:?}");
-            assert_eq!(entry["arena"]["head_bytes"], truth.usage.head_bytes);
+            assert_plans_as(&report["interpreters"][0], run.truth.interpreter());
         }
     }
 
-    fn gdb(&self) {
-        let (machine, truth) = under_way(&self.scenario);
-        let report = arenaprobe!("report", machine.elf).args(by_gdb(&machine));
-        let report = report.json();
-        assert_reports(&report, &truth, AFTER_INVOKE);
+    fn live(&self, route: Route) {
+        let target = Attached::by(route, &self.scenario);
+        let truth = target.truth();
+        let report = target.command("report").json();
+        assert_reports(&report, &truth, FITS);
         self.assert_facts(&report);
-        machine.wait_for_invoke().unwrap();
+        target.assert_left_alone();
+    }
+
+    fn gdb(&self) {
+        self.live(Route::Gdb);
     }
 
     fn probe(&self) {
-        let (machine, truth) = under_way(&self.scenario);
-        let (bridge, arguments) = by_probe(&machine, Options::default());
-        let report = arenaprobe!("report", machine.elf).args(arguments).json();
-        assert_reports(&report, &truth, AFTER_INVOKE);
-        self.assert_facts(&report);
-        assert_eq!(bridge.take_counters().writes, 0);
-        assert_eq!(bridge.leftovers().unwrap(), Leftovers::NONE);
-        machine.wait_for_invoke().unwrap();
+        self.live(Route::Probe);
     }
 }
 
@@ -147,21 +132,13 @@ macro_rules! cases {
     };
 }
 
-fn named(name: &str) -> Scenario {
-    Scenario::named(name).unwrap()
-}
-
-fn small(model: Vec<u8>) -> Scenario {
-    Scenario::new(model).arena_bytes(24 * 1024)
-}
-
 fn branches() -> Scenario {
     named("branches")
 }
 
 /// A model with variable tensors and scratch buffers.
 fn keyword(variant: Variant) -> Scenario {
-    small(bundled::keyword_scrambled().unwrap()).variant(variant)
+    Scenario::small(bundled::keyword_scrambled().unwrap()).variant(variant)
 }
 
 fn on_heap(variant: Variant) -> Scenario {
@@ -183,8 +160,8 @@ cases! {
     conditional: named("if") => {"/model/subgraphs": 3};
     counting_loop: named("while") => {"/model/subgraphs": 3};
     offline_plan: named("offline-plan") => {"/host_plan/planner": "offline"};
-    upsampler: small(samples::upsampler()) => {};
-    custom_op: small(samples::custom_scratch()) => {};
+    upsampler: Scenario::small(samples::upsampler()) => {};
+    custom_op: Scenario::small(samples::custom_scratch()) => {};
 }
 
 // Optimisation levels.
@@ -244,7 +221,7 @@ cases! {
 cases! {
     [dump, symbols_only, no_elf, no_target, gdb, probe]
     tflm_2020: branches().variant(Variant::Tflm2020) => {"/target/layouts": "dwarf"};
-    tflm_2020_svdf: small(samples::stateful()).variant(Variant::Tflm2020).interpreter_in(InterpreterIn::Stack) => {};
+    tflm_2020_svdf: Scenario::small(samples::stateful()).variant(Variant::Tflm2020).interpreter_in(InterpreterIn::Stack) => {};
     tflm_2020_person_detect: named("person-detect").variant(Variant::Tflm2020) => {};
     tflm_2020_heap: on_heap(Variant::Tflm2020).arena_in(ArenaIn::Heap) => {};
     wide_enums: keyword(Variant::WideEnums) => {"/target/layouts": "dwarf"};

@@ -66,30 +66,6 @@ fn a_damaged_model_is_refused_or_goes_through_every_stage() {
     assert!((500..3500).contains(&opened), "{opened}");
 }
 
-/// Each subgraph runs the next in both branches of an IF, and the last runs `last_calls`.
-fn nested(depth: i32, last_calls: Option<i32>) -> Vec<u8> {
-    let graph = |index: i32| {
-        let mut graph = Graph::new("nested");
-        let mut value = graph.input("value", Type::Float32, &[1]);
-        if let Some(next) = Some(index + 1).filter(|&next| next <= depth).or(last_calls) {
-            let condition = graph.less(value, value);
-            value = graph.if_else(condition, value, next, next);
-        }
-        graph.output(value);
-        graph
-    };
-    fixtures::model::Model::new(Vec::from_iter((0..=depth).map(graph))).bytes()
-}
-
-#[test]
-fn control_flow_that_never_ends_is_refused() {
-    let refusal = |bytes: Vec<u8>| parse(&bytes).unwrap_err().to_string();
-    assert!(parse(&nested(8, None)).is_ok());
-    assert!(refusal(nested(2, Some(1))).contains("subgraph 1 calls itself"));
-    assert!(refusal(nested(40, None)).contains("once its calls are unrolled"));
-    assert!(refusal(nested(100, None)).contains("64 nested subgraph calls"));
-}
-
 #[test]
 fn unresolved_and_absurd_shapes_have_no_size_unless_prepare_gives_one() {
     let mut graph = Graph::new("main");

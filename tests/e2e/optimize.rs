@@ -8,6 +8,7 @@ use fixtures::{Outcome, Run, Scenario, Stop};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::scenarios::{after_allocate, after_invoke, badly_planned};
 use crate::support::{Arenaprobe, arenaprobe};
 
 /// A model in a file, and a name for its optimised copy.
@@ -79,16 +80,8 @@ fn head(answer: &Value, side: &str) -> u64 {
     answer[side]["head_bytes"].as_u64().unwrap()
 }
 
-/// A chain whose two ends are its largest tensors. The greedy planner puts both at offset 0, and
-/// then has to stack the two between them.
-pub fn badly_planned(element: Type) -> Vec<u8> {
-    let mut graph = Graph::new("main");
-    let mut image = graph.input("image", element, &[1, 16, 16, 12]);
-    for channels in [10, 11, 14] {
-        image = graph.conv(image, Conv::new(channels, 3));
-    }
-    graph.output(image);
-    graph.into_model().bytes()
+fn moved_ops(answer: &Value) -> u64 {
+    answer["reorder"]["moved_ops"].as_u64().unwrap()
 }
 
 /// Three branches that each widen and then narrow, written with all the widening first.
@@ -150,7 +143,7 @@ fn reordering_keeps_a_read_ahead_of_the_write_that_follows_it() {
         .optimize()
         .args(["--reorder", "--kernels", "cmsis-nn"])
         .json();
-    assert_ne!(answer["reorder"]["moved_ops"], 0);
+    assert_ne!(moved_ops(&answer), 0);
     let [old, new] = [model, files.written()].map(|model| {
         let scenario = Scenario::new(model).resource_variables(1);
         scenario
@@ -173,17 +166,14 @@ fn random_graphs_with_control_flow_and_scratch_keep_their_outputs() {
         let (answer, _) = optimize_and_run(&random(seed).bytes(), &["--reorder"]);
         assert!(head(&answer, "after") <= head(&answer, "before"));
         shrunk += usize::from(answer["changed"] == true);
-        reordered += usize::from(answer["reorder"]["moved_ops"] != 0);
+        reordered += usize::from(moved_ops(&answer) != 0);
     }
     assert!(shrunk >= 10 && reordered >= 5, "{shrunk} {reordered}");
 }
 
 /// The bytes at the first input's address, before Invoke() and after.
 fn input_survives(model: &[u8], input: &[u8]) -> bool {
-    let run = Scenario::new(model)
-        .input(input)
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&Scenario::new(model).input(input));
     let start = (run.truth.interpreter().tensors[0].address - run.ram.address) as usize;
     fs::read(&run.ram.path).unwrap()[start..].starts_with(input)
 }
@@ -286,7 +276,9 @@ fn a_plan_that_other_kernels_would_outgrow_comes_with_a_warning() {
     files.optimize().text();
     let with_cmsis = |path: &PathBuf| {
         let report = arenaprobe!("report", path, "--kernels", "cmsis-nn").json();
-        report["interpreters"][0]["arena"]["head_bytes"].as_u64()
+        report["interpreters"][0]["arena"]["head_bytes"]
+            .as_u64()
+            .unwrap()
     };
     assert!(with_cmsis(&files.small) > with_cmsis(&files.model));
     files.optimize().args(["--kernels", "cmsis-nn"]).text();
@@ -311,10 +303,7 @@ fn it_refuses_to_overwrite_its_input_or_to_plan_around_lost_scratch() {
 fn replay_supplies_scratch_that_is_lost_or_was_never_requested() {
     let model = samples::custom_scratch();
     let (files, invoked) = (Files::of(&model), run(&model, Stop::AfterInvoke));
-    let too_small = Scenario::new(model)
-        .arena_bytes(512)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let too_small = after_allocate(&Scenario::new(model).arena_bytes(512));
     assert_ne!(too_small.outcome, Outcome::Allocated);
     for run in [&invoked, &too_small] {
         let answer = files

@@ -1,36 +1,30 @@
 //! Which ELF, model and interpreter go with a dump, and what is said when they do not.
 
+use fixtures::model::Type;
 use fixtures::model::samples;
-use fixtures::model::{Graph, Type};
-use fixtures::{Scenario, Setup, Stop};
+use fixtures::{Scenario, Setup};
+use serde_json::Value;
 
 use crate::patched::Patched;
-use crate::support::{arenaprobe, assert_reads_as, rows};
+use crate::scenarios::{after_allocate, one_relu};
+use crate::support::{arenaprobe, assert_plans_as, assert_reads_as, rows, saved};
 
 #[test]
 fn an_elf_alone_gives_its_model_planned_for_its_kernels() {
-    let run = Scenario::linked(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::linked(samples::branches()));
     let truth = run.truth.interpreter();
     let report = arenaprobe!("report", run.elf).json();
     let interpreter = &report["interpreters"][0];
     assert_eq!(interpreter["host_plan"]["kernels"], "cmsis-nn");
-    assert_eq!(interpreter["arena"]["head_bytes"], truth.usage.head_bytes);
-    for (row, tensor) in rows(&interpreter["tensors"]).iter().zip(&truth.tensors) {
-        assert_eq!(
-            row["offset"],
-            serde_json::json!(truth.offset(tensor.address))
-        );
-        assert!(row["address"].is_null());
+    assert_plans_as(interpreter, truth);
+    for row in rows(&interpreter["tensors"]) {
+        assert_eq!(row.get("address"), Some(&Value::Null));
     }
 }
 
 #[test]
 fn a_c_array_serves_as_the_model() {
-    let run = Scenario::new(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::branches()));
     let bytes: String = samples::branches()
         .iter()
         .map(|byte| format!("{byte:#04x}, "))
@@ -45,9 +39,7 @@ fn a_c_array_serves_as_the_model() {
 
 #[test]
 fn a_missing_or_wrong_model_is_refused() {
-    let run = Scenario::new(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::branches()));
     arenaprobe!("report", run.ram.argument()).refuses("add the .tflite file");
     let other = run.directory().join("other.tflite");
     for model in [
@@ -63,9 +55,7 @@ fn a_missing_or_wrong_model_is_refused() {
 
 #[test]
 fn the_elf_of_other_firmware_is_refused_unless_overridden() {
-    let run = Scenario::new(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::branches()));
     let other = Scenario::linked(samples::branches())
         .firmware()
         .unwrap()
@@ -84,9 +74,7 @@ fn the_elf_of_other_firmware_is_refused_unless_overridden() {
 
 #[test]
 fn a_layout_without_a_needed_field_is_refused_by_its_name() {
-    let run = Scenario::linked(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::linked(samples::branches()));
     let mut elf = std::fs::read(&run.elf).unwrap();
     let name = b"subgraph_allocations_\0";
     for position in 0..elf.len() - name.len() {
@@ -102,10 +90,9 @@ fn a_layout_without_a_needed_field_is_refused_by_its_name() {
 
 #[test]
 fn an_interpreter_can_be_named_by_address_or_symbol() {
-    let run = Scenario::new(samples::branches())
-        .setup(Setup::TwoArenas(samples::five_tensors()))
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(
+        &Scenario::new(samples::branches()).setup(Setup::TwoArenas(samples::five_tensors())),
+    );
     let second = &run.truth.interpreters[1];
     let report = arenaprobe!(
         "report",
@@ -118,9 +105,7 @@ fn an_interpreter_can_be_named_by_address_or_symbol() {
     assert_eq!(rows(&report["interpreters"]).len(), 1);
     assert_reads_as(&report["interpreters"][0], second);
 
-    let run = Scenario::linked(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::linked(samples::branches()));
     let named =
         |name: &str| arenaprobe!("report", run.elf, run.ram.argument(), "--interpreter", name);
     let report = named("static_interpreter").json();
@@ -132,9 +117,7 @@ fn an_interpreter_can_be_named_by_address_or_symbol() {
 
 #[test]
 fn damaged_bookkeeping_is_named_and_the_rest_still_shown() {
-    let run = Scenario::linked(samples::branches())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::linked(samples::branches()));
     let dims = Patched::of(&run).entry_of(0) + 4;
     let report = arenaprobe!(
         "report",
@@ -152,14 +135,9 @@ fn damaged_bookkeeping_is_named_and_the_rest_still_shown() {
 
 #[test]
 fn names_stay_text_and_unresolved_shapes_are_reported() {
-    let mut graph = Graph::new("main");
-    let input = graph.input("\x1b]0;title\x07\x1b[2J输入", Type::Float32, &[-1, 4]);
-    let output = graph.relu(input);
-    graph.output(output);
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("model.tflite");
-    std::fs::write(&path, graph.into_model().bytes()).unwrap();
-    let text = arenaprobe!("report", path).text();
+    let name = "\x1b]0;title\x07\x1b[2J输入";
+    let file = saved(&one_relu(name, Type::Float32, &[-1, 4]));
+    let text = arenaprobe!("report", file.path()).text();
     assert!(
         text.contains("[2J输入") && !text.contains(['\x1b', '\x07']),
         "{text}"

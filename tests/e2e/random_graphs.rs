@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use fixtures::model::random;
-use fixtures::{Outcome, Scenario, Setup, Stop};
+use fixtures::{Outcome, Scenario, Setup};
 
-use crate::routes::{assert_reports, dumped};
+use crate::routes::{FITS, assert_reports, dumped};
+use crate::scenarios::{after_allocate, after_invoke};
 use crate::support::arenaprobe;
 
 fn check(seeds: Range<u64>) {
     for seed in seeds {
-        let run = scenario(seed).run(Stop::AfterAllocate).unwrap();
+        let run = after_allocate(&scenario(seed));
         assert_eq!(run.outcome, Outcome::Allocated);
         let report = arenaprobe!("report").args(dumped(&run)).json();
         assert_reports(&report, &run.truth, &["match"]);
@@ -43,9 +44,9 @@ fn a_hundred_more_have_them_too() {
 #[test]
 fn none_raises_an_alarm_after_invoke() {
     for seed in 200..240 {
-        let run = scenario(seed).run(Stop::AfterInvoke).unwrap();
+        let run = after_invoke(&scenario(seed));
         assert_eq!(run.outcome, Outcome::Invoked);
         let report = arenaprobe!("report", run.elf).args(dumped(&run)).json();
-        assert_reports(&report, &run.truth, &["match", "consistent"]);
+        assert_reports(&report, &run.truth, FITS);
     }
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use arenaprobe::recording;
 use arenaprobe_runtime::ids::{BufferId, TensorId};
-use fixtures::{Scenario, Stop};
 use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::attached::{history, ops};
-use crate::routes::{assert_reports, dumped};
+use crate::recorded::{history, ops};
+use crate::routes::{FITS, assert_reports, dumped};
+use crate::scenarios::{after_allocate, after_invoke, named};
 use crate::support::arenaprobe;
 
 /// `record --reset --guard` of the scenario `while`. It must open in every later version.
@@ -108,17 +108,14 @@ fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
         "external-ram",
         "resource-variables",
     ] {
-        let run = Scenario::named(name)
-            .unwrap()
-            .run(Stop::AfterInvoke)
-            .unwrap();
+        let run = after_invoke(&named(name));
         let file = run.directory().join("saved.arena");
         // Replay would add to what the dump alone tells.
         arenaprobe!("dump", run.elf, "--no-replay", "-o", file)
             .args(dumped(&run))
             .text();
         let saved = arenaprobe!("report", file).json();
-        assert_reports(&saved, &run.truth, &["match", "consistent"]);
+        assert_reports(&saved, &run.truth, FITS);
         let original = arenaprobe!("report", run.elf).args(dumped(&run)).json();
         assert_eq!(saved["interpreters"], original["interpreters"], "{name}");
         assert_eq!(saved["other_arenas"], original["other_arenas"], "{name}");
@@ -138,10 +135,7 @@ fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
 
 #[test]
 fn a_failed_allocation_can_be_saved_and_diagnosed_later() {
-    let run = Scenario::named("person-detect-too-small")
-        .unwrap()
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&named("person-detect-too-small"));
     let file = run.directory().join("failed.arena");
     arenaprobe!("dump", run.elf, run.ram.argument(), "-o", file).text();
     assert_eq!(
@@ -152,10 +146,7 @@ fn a_failed_allocation_can_be_saved_and_diagnosed_later() {
 
 #[test]
 fn what_cannot_be_saved_or_combined_is_refused() {
-    let run = Scenario::named("branches")
-        .unwrap()
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&named("branches"));
     let file = run.directory().join("out.arena");
     arenaprobe!("dump", run.model, "-o", file).refuses("no interpreter to save");
     arenaprobe!("record", run.elf, run.ram.argument(), "-o", file).refuses("add --chip or --gdb");
@@ -163,7 +154,7 @@ fn what_cannot_be_saved_or_combined_is_refused() {
         .refuses("never overwritten");
     arenaprobe!("report", run.ram.argument(), "--gdb", "no-port")
         .refuses("together with a live target");
-    let other = Scenario::named("global").unwrap().firmware().unwrap().elf;
+    let other = named("global").firmware().unwrap().elf;
     report(run.directory(), SAMPLE)
         .arg(other)
         .refuses("made with another ELF");

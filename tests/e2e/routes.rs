@@ -8,22 +8,20 @@ use serde_json::Value;
 
 use crate::support::{assert_reads_as, rows};
 
+/// The verdicts for healthy firmware whose scratch requests are gone.
+pub const FITS: &[&str] = &["match", "consistent"];
+
 /// The arguments for a run's models and dumps, without its ELF.
 pub fn dumped(run: &Run) -> Vec<OsString> {
-    let dumps = [&run.ram].into_iter().chain(&run.external_ram);
-    let dumps = dumps.map(|dump| dump.argument().into());
+    let dumps = run.dumps().map(|dump| dump.argument().into());
     run.models.iter().map(Into::into).chain(dumps).collect()
 }
 
 /// Firmware in which every interpreter has returned from an Invoke(), or which has stopped.
 pub fn under_way(scenario: &Scenario) -> (Machine, Truth) {
     let machine = scenario.start().unwrap();
-    let has_run = |truth: &Truth| {
-        let mut interpreters = truth.interpreters.iter();
-        truth.invocations() > 0 && interpreters.all(|it| !it.invocations.is_empty())
-    };
-    let truth = machine.wait_until(|truth| has_run(truth) || truth.outcome.is_some());
-    (machine, truth.unwrap())
+    let truth = machine.wait_until_under_way().unwrap();
+    (machine, truth)
 }
 
 pub fn by_gdb(machine: &Machine) -> [String; 2] {
@@ -32,7 +30,7 @@ pub fn by_gdb(machine: &Machine) -> [String; 2] {
 
 /// A probe in front of `machine`, and the arguments that attach to it.
 pub fn by_probe(machine: &Machine, options: Options) -> (Bridge, [String; 6]) {
-    let bridge = Bridge::start(&machine.gdb.to_string(), options).unwrap();
+    let bridge = machine.bridge(options).unwrap();
     let (selector, chip) = (bridge.selector(), machine.board.chip);
     let arguments = ["--probe", &selector, "--chip", chip, "--protocol", "swd"];
     (bridge, arguments.map(String::from))

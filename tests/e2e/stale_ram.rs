@@ -8,7 +8,9 @@ use fixtures::model::samples;
 use fixtures::{ArenaIn, Board, InterpreterIn, RAM_BYTES, Scenario, Stop, Truth};
 use serde_json::Value;
 
-use crate::routes::{assert_reports, by_gdb, by_probe, dumped, under_way};
+use crate::attached::{Attached, Route};
+use crate::routes::{FITS, assert_reports, by_gdb, by_probe, dumped, under_way};
+use crate::scenarios::{after_invoke, named};
 use crate::support::{arenaprobe, assert_reads_as, rows};
 
 const PLACES: [InterpreterIn; 3] = [
@@ -16,16 +18,15 @@ const PLACES: [InterpreterIn; 3] = [
     InterpreterIn::Heap,
     InterpreterIn::Stack,
 ];
-const NO_ALARM: &[&str] = &["match", "consistent"];
 
 fn branches(place: InterpreterIn) -> Scenario {
-    Scenario::named("branches").unwrap().interpreter_in(place)
+    named("branches").interpreter_in(place)
 }
 
 /// Checks the report from a dump with and without the ELF, from GDB, and from a probe that
 /// searches everything.
 fn on_every_route(scenario: &Scenario, check: impl Fn(&Value, &Truth)) {
-    let run = scenario.run(Stop::AfterInvoke).unwrap();
+    let run = after_invoke(scenario);
     for elf in [Some(&run.elf), None] {
         println!("a dump, with {elf:?}");
         check(
@@ -53,13 +54,13 @@ fn on_every_route(scenario: &Scenario, check: impl Fn(&Value, &Truth)) {
 
 fn finds_only_the_live_one(scenario: &Scenario) {
     on_every_route(scenario, |report, truth| {
-        assert_reports(report, truth, NO_ALARM)
+        assert_reports(report, truth, FITS)
     });
 }
 
 /// RAM as `scenario` leaves it. Start-up clears variables, but not the heap or the stack.
 fn left_by(scenario: &Scenario) -> (Vec<u8>, Truth) {
-    let run = scenario.run(Stop::AfterInvoke).unwrap();
+    let run = after_invoke(scenario);
     (fs::read(&run.ram.path).unwrap(), run.truth)
 }
 
@@ -112,16 +113,13 @@ fn puts_the_live_one_first(scenario: &Scenario, earlier: &Truth) {
 
 #[test]
 fn an_interpreter_of_earlier_firmware_is_not_taken_for_the_live_one() {
-    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
-    puts_the_live_one_first(
-        &Scenario::named("keyword").unwrap().initial_ram(ram),
-        &earlier,
-    );
+    let (ram, earlier) = left_by(&named("heap"));
+    puts_the_live_one_first(&named("keyword").initial_ram(ram), &earlier);
 }
 
 #[test]
 fn an_intact_leftover_is_not_taken_for_the_live_one() {
-    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
+    let (ram, earlier) = left_by(&named("heap"));
     for place in [InterpreterIn::Static, InterpreterIn::Stack] {
         puts_the_live_one_first(&branches(place).initial_ram(ram.clone()), &earlier);
     }
@@ -129,13 +127,13 @@ fn an_intact_leftover_is_not_taken_for_the_live_one() {
 
 #[test]
 fn a_leftover_is_passed_over_before_this_boot_has_made_its_own() {
-    let (ram, earlier) = left_by(&Scenario::named("heap").unwrap());
+    let (ram, earlier) = left_by(&named("heap"));
     let address = format!("{:#010x}", earlier.interpreter().address);
     let hint = format!("passed over as a leftover; --interpreter {address} reads it");
     for name in ["heap", "keyword"] {
-        let restarted = Scenario::named(name).unwrap().initial_ram(ram.clone());
-        let (machine, _) = under_way(&restarted.stop(Stop::AtStart));
-        let report = || arenaprobe!("report", machine.elf).args(by_gdb(&machine));
+        let restarted = named(name).initial_ram(ram.clone());
+        let target = Attached::by(Route::Gdb, &restarted.stop(Stop::AtStart));
+        let report = || target.command("report");
         report().refuses(&hint);
         if name == "heap" {
             let report = report().args(["--interpreter", &address]).json();
@@ -146,7 +144,7 @@ fn a_leftover_is_passed_over_before_this_boot_has_made_its_own() {
 
 #[test]
 fn without_an_elf_such_a_leftover_is_shown_with_a_doubt() {
-    let heap = Scenario::named("heap").unwrap();
+    let heap = named("heap");
     let (ram, _) = left_by(&heap);
     let run = heap.initial_ram(ram).run(Stop::AtStart).unwrap();
     let notes = arenaprobe!("report").args(dumped(&run)).json()["notes"].to_string();
@@ -159,15 +157,8 @@ fn without_an_elf_such_a_leftover_is_shown_with_a_doubt() {
 #[test]
 fn a_partial_search_is_named_when_an_array_has_room_for_more_arenas() {
     for (name, has_room) in [("branches", true), ("global", false)] {
-        let (machine, _) = under_way(&Scenario::named(name).unwrap());
-        let report = arenaprobe!("report", machine.elf)
-            .args(by_gdb(&machine))
-            .json();
-        assert_eq!(
-            report["notes"].to_string().contains("--search-all"),
-            has_room,
-            "{name}"
-        );
+        let notes = Attached::by(Route::Gdb, &named(name)).notes();
+        assert_eq!(notes.contains("--search-all"), has_room, "{name}");
     }
 }
 
@@ -183,16 +174,15 @@ fn the_search_goes_on_past_memory_that_faults() {
     let ram = Board::M4.ram;
     let holes = [ram + 0x8000..ram + 0x8400, ram + 0x1_0000..ram + 0x4_0000];
     for place in PLACES {
-        let (machine, truth) = under_way(&branches(place));
-        let (_bridge, probe) = by_probe(&machine, faulting(holes.clone()));
-        let report = arenaprobe!("report", machine.elf, "--search-all").args(probe);
-        assert_reports(&report.json(), &truth, NO_ALARM);
+        let target = Attached::by_probe(&branches(place), faulting(holes.clone()));
+        let report = target.command("report").arg("--search-all").json();
+        assert_reports(&report, &target.truth(), FITS);
     }
 }
 
 #[test]
 fn an_arena_that_cannot_be_read_is_named() {
-    let (machine, truth) = under_way(&Scenario::named("external-ram").unwrap());
+    let (machine, truth) = under_way(&named("external-ram"));
     let (start, bytes) = (
         truth.interpreter().arena_address,
         truth.interpreter().arena_bytes,
@@ -210,11 +200,10 @@ fn an_arena_that_cannot_be_read_is_named() {
 
 #[test]
 fn external_ram_that_nothing_names_is_never_read() {
-    let (machine, truth) = under_way(&branches(InterpreterIn::Heap).noisy_ram(5));
-    let (bridge, probe) = by_probe(&machine, Options::default());
-    let report = arenaprobe!("report", machine.elf, "--search-all").args(probe);
-    assert_reports(&report.json(), &truth, NO_ALARM);
-    let reads = bridge.take_counters().reads;
+    let target = Attached::by(Route::Probe, &branches(InterpreterIn::Heap).noisy_ram(5));
+    let report = target.command("report").arg("--search-all").json();
+    assert_reports(&report, &target.truth(), FITS);
+    let reads = target.bridge().take_counters().reads;
     let end_of_ram = Board::M4.ram + RAM_BYTES;
     assert!(reads.iter().any(|read| read.end == end_of_ram));
     assert_eq!(reads.iter().find(|read| read.end > end_of_ram), None);

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use arenaprobe::session::{Breakpoint, Command, Event, RunState};
 use arenaprobe_runtime::ids::{Address, OpId};
-use fixtures::bridge::{CYCLES_PER_RUN, Options};
-use fixtures::model::samples;
+use fixtures::bridge::{CYCLES_PER_RUN, Leftovers, Options};
 use fixtures::model::stray::Stray;
+use fixtures::model::{Type, samples};
 use fixtures::{Scenario, Setup, Stop, Variant};
 
-use crate::attached::{
-    Attached, ROUTES, Route, assert_ends_as, assert_steps_as, history, named, ops,
-};
+use crate::attached::{Attached, ROUTES, Route};
 use crate::driven::Driven;
-use crate::routes::assert_reports;
+use crate::recorded::{assert_ends_as, assert_steps_as, history, ops};
+use crate::routes::{FITS, assert_reports};
+use crate::scenarios::named;
 use crate::support::arenaprobe;
 
 fn two_units() -> Options {
@@ -28,12 +28,9 @@ fn person_detect_steps_through_all_ops_with_the_firmwares_offsets_and_values() {
     let scenario = named("person-detect").trace(1);
     let target = Attached::by_probe(&scenario, two_units());
     let truth = target.truth();
-    for (flags, verdicts) in [
-        (&[][..], &["match", "consistent"][..]),
-        (&["--reset"], &["match"]),
-    ] {
+    for (flags, verdicts) in [(&[][..], FITS), (&["--reset"], &["match"])] {
         assert!(target.record(flags).text().starts_with("Recorded 31 ops"));
-        assert_steps_as(&target.recording(), &truth.interpreter().ops);
+        assert_steps_as(&target.recording(), truth.interpreter());
         assert_reports(
             &arenaprobe!("report", target.file()).json(),
             &truth,
@@ -60,7 +57,7 @@ fn control_flow_and_state_are_stepped_in_the_firmwares_order() {
                 .wait_until(|truth| truth.invocations() >= 2)
                 .unwrap();
             target.record(&["--reset", "--invocations", "2"]).text();
-            assert_steps_as(&target.recording(), &truth.interpreter().ops);
+            assert_steps_as(&target.recording(), truth.interpreter());
             target.assert_left_alone();
         }
     }
@@ -69,6 +66,7 @@ fn control_flow_and_state_are_stepped_in_the_firmwares_order() {
 #[test]
 fn every_build_steps_from_reset_and_mid_run() {
     use Variant::*;
+    let op_count = samples::branching_graph(Type::Int8).ops.len();
     for variant in [O0, Lto, Symbols, Clang, Tflm2020, Riscv, M0, M7, M33, M55] {
         let scenario = named("branches").variant(variant);
         for route in ROUTES
@@ -81,10 +79,7 @@ fn every_build_steps_from_reset_and_mid_run() {
             for flags in [&["--guard"][..], &["--reset"]] {
                 target.record(flags).text();
                 let recording = target.recording();
-                assert_eq!(
-                    history(&recording).steps.len(),
-                    recording.snapshot.interpreters[0].model.op_count()
-                );
+                assert_eq!(history(&recording).steps.len(), op_count);
                 assert_ends_as(&recording, truth.interpreter());
             }
             assert_reports(
@@ -307,25 +302,16 @@ fn reset_stops_at_a_failed_allocation_and_follows_several() {
 
 #[test]
 fn a_core_that_was_found_halted_is_left_halted() {
-    for options in [
-        Some(Options {
-            halted: true,
-            ..Options::default()
-        }),
-        None,
-    ] {
-        let target = Attached::to(named("branches").start_halted().unwrap(), options.clone());
+    for route in ROUTES {
+        let target = Attached::halted(route, &named("branches"));
         target.record(&[]).text();
         assert!(!target.machine.is_running().unwrap());
-        if options.is_some() {
-            let left = target.bridge().leftovers().unwrap();
-            assert_eq!(
-                left,
-                fixtures::bridge::Leftovers {
-                    halted: true,
-                    ..fixtures::bridge::Leftovers::NONE
-                }
-            );
+        if matches!(route, Route::Probe) {
+            let only_halted = Leftovers {
+                halted: true,
+                ..Leftovers::NONE
+            };
+            assert_eq!(target.bridge().leftovers().unwrap(), only_halted);
         }
     }
 }
@@ -342,12 +328,9 @@ fn cycles_are_kept_only_where_the_core_counts_them() {
         );
         target.record(&[]).text();
         let expected = cycle_counter.then_some(CYCLES_PER_RUN.into());
-        assert!(
-            history(&target.recording())
-                .steps
-                .iter()
-                .all(|step| step.cycles == expected)
-        );
+        let recording = target.recording();
+        let cycles = history(&recording).steps.iter().map(|step| step.cycles);
+        assert_eq!(Vec::from_iter(cycles), [expected; 10]);
         target.assert_left_alone();
     }
 }

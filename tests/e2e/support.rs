@@ -1,10 +1,16 @@
 //! Running the binary, and comparing what it says with what the firmware printed.
 
 use std::ffi::OsStr;
+use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use fixtures::truth;
 use serde_json::{Value, json};
+
+/// Far more than anything takes, also on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The binary with these arguments: `arenaprobe!("report", &run.elf).json()`.
 macro_rules! arenaprobe {
@@ -101,6 +107,50 @@ impl Arenaprobe {
 }
 
 #[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "waited in vain");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Sends the signal of this name, such as `TERM`.
+#[track_caller]
+pub fn signal(process: u32, name: &str) {
+    let script = format!("kill -{name} {process}");
+    let status = Command::new("sh").args(["-c", &script]).status();
+    assert!(status.unwrap().success());
+}
+
+pub fn saved(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file
+}
+
+/// Runs `script` with NumPy as `np` and `file` as `path`.
+pub fn numpy(script: &str, file: &Path) -> String {
+    let script = format!("import json, sys, numpy as np\npath = sys.argv[1]\n{script}");
+    let run = |python| {
+        Command::new(python)
+            .args(["-c", &script])
+            .arg(file)
+            .output()
+            .ok()
+    };
+    let outputs = ["/usr/bin/python3", "python3"].into_iter().filter_map(run);
+    let mut errors = String::new();
+    for output in outputs {
+        if output.status.success() {
+            return String::from_utf8(output.stdout).unwrap();
+        }
+        errors += &String::from_utf8_lossy(&output.stderr);
+    }
+    panic!("this test needs Python with NumPy, which .ci/setup installs\n{errors}");
+}
+
+#[track_caller]
 pub fn rows(value: &Value) -> &[Value] {
     value
         .as_array()
@@ -159,4 +209,16 @@ pub fn assert_reads_as(reported: &Value, truth: &truth::Interpreter) {
             );
         }
     }
+}
+
+/// An entry that was planned with no memory to read has the firmware's head and offsets.
+#[track_caller]
+pub fn assert_plans_as(reported: &Value, truth: &truth::Interpreter) {
+    let planned = rows(&reported["tensors"]).iter().map(|row| &row["offset"]);
+    let offsets = truth.tensors.iter().map(|it| truth.offset(it.address));
+    assert_eq!(
+        json!(Vec::from_iter(planned)),
+        json!(Vec::from_iter(offsets))
+    );
+    assert_eq!(reported["arena"]["head_bytes"], truth.usage.head_bytes);
 }

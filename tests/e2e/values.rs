@@ -1,39 +1,18 @@
 //! Exported values against those that the firmware printed in a run of its own, read by NumPy.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use fixtures::bridge::Options;
+use fixtures::Scenario;
 use fixtures::model::{Type, demo, samples};
-use fixtures::{Scenario, Stop, truth};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::routes::{by_gdb, by_probe, dumped};
+use crate::attached::{Attached, Route};
+use crate::recorded::{printed, record, traced};
+use crate::routes::dumped;
+use crate::scenarios::{after_invoke, named};
 use crate::screen::{MONO, after, assert_shows, open};
-use crate::support::arenaprobe;
-
-/// Runs `script` with NumPy as `np` and `file` as `path`.
-pub fn numpy(script: &str, file: &Path) -> String {
-    let script = format!("import json, sys, numpy as np\npath = sys.argv[1]\n{script}");
-    let run = |python| {
-        Command::new(python)
-            .args(["-c", &script])
-            .arg(file)
-            .output()
-            .ok()
-    };
-    let outputs = ["/usr/bin/python3", "python3"].into_iter().filter_map(run);
-    let mut errors = String::new();
-    for output in outputs {
-        if output.status.success() {
-            return String::from_utf8(output.stdout).unwrap();
-        }
-        errors += &String::from_utf8_lossy(&output.stderr);
-    }
-    panic!("this test needs Python with NumPy, which .ci/setup installs\n{errors}");
-}
+use crate::support::{arenaprobe, numpy};
 
 /// The bytes of each array, as NumPy reads them.
 fn arrays(npz: &Path) -> BTreeMap<String, Vec<u8>> {
@@ -46,42 +25,6 @@ fn described(npy: &Path) -> Value {
     let script =
         "a = np.load(path); print(json.dumps([str(a.dtype), a.shape, a.flatten().tolist()]))";
     serde_json::from_str(&numpy(script, npy)).unwrap()
-}
-
-/// What each op wrote; of a loop, its last round.
-pub fn printed(ops: &[truth::Op]) -> BTreeMap<String, Vec<u8>> {
-    let outputs = ops
-        .iter()
-        .flat_map(|op| op.outputs.iter().map(|value| (op.subgraph, value)));
-    let named = outputs.map(|(subgraph, value)| match subgraph {
-        0 => (format!("T{}", value.index), value.data.clone()),
-        _ => (format!("T{subgraph}_{}", value.index), value.data.clone()),
-    });
-    named.collect()
-}
-
-/// The ops of the first `invocations`, in a run that no debugger touches.
-pub fn traced(scenario: &Scenario, invocations: u32) -> Vec<truth::Op> {
-    let machine = scenario.clone().trace(invocations).start().unwrap();
-    let truth = machine.wait_until(|truth| truth.invocations() >= invocations as usize);
-    truth.unwrap().interpreter().ops.clone()
-}
-
-pub fn record(scenario: &Scenario, invocations: u32, folder: &TempDir, name: &str) -> PathBuf {
-    let (machine, path) = (scenario.start_halted().unwrap(), folder.path().join(name));
-    let count = invocations.to_string();
-    arenaprobe!(
-        "record",
-        machine.elf,
-        "--reset",
-        "--invocations",
-        count,
-        "-o",
-        path
-    )
-    .args(by_gdb(&machine))
-    .text();
-    path
 }
 
 #[track_caller]
@@ -97,13 +40,13 @@ fn assert_holds(exported: &BTreeMap<String, Vec<u8>>, printed: &BTreeMap<String,
 
 #[test]
 fn every_op_of_person_detect_over_a_probe() {
-    let scenario = Scenario::named("person-detect").unwrap();
-    let machine = scenario.start_halted().unwrap();
-    let (_bridge, probe) = by_probe(&machine, Options::default());
-    let folder = tempfile::tempdir().unwrap();
-    let npz = folder.path().join("all.npz");
-    arenaprobe!("export", machine.elf, "--reset", "-o", npz)
-        .args(probe)
+    let scenario = named("person-detect");
+    let target = Attached::halted(Route::Probe, &scenario);
+    let npz = target.directory.path().join("all.npz");
+    target
+        .command("export")
+        .args(["--reset", "-o"])
+        .arg(&npz)
         .text();
     let expected = printed(&traced(&scenario, 1));
     assert_eq!(expected.len(), 31);
@@ -142,10 +85,7 @@ fn the_demo_is_a_run_of_the_demo_model() {
     std::fs::write(&recording, arenaprobe::commands::demo::RECORDING).unwrap();
     arenaprobe!("export", recording, "-o", npz).text();
     let exported = arrays(&npz);
-    assert_holds(
-        &exported,
-        &printed(&traced(&Scenario::named("demo").unwrap(), 1)),
-    );
+    assert_holds(&exported, &printed(&traced(&named("demo"), 1)));
     assert_eq!(exported["T0"], demo::image());
 
     let npy = folder.path().join("image.npy");
@@ -175,7 +115,7 @@ fn variables_are_followed_across_invocations() {
         ("resource-variables", "/resource\n"),
         ("keyword", "/variable\n"),
     ] {
-        let (scenario, folder) = (Scenario::named(name).unwrap(), tempfile::tempdir().unwrap());
+        let (scenario, folder) = (named(name), tempfile::tempdir().unwrap());
         let recording = record(&scenario, 3, &folder, "run.arena");
         let npz = folder.path().join("third.npz");
         arenaprobe!("export", recording, "--invocation", "3", "-o", npz).text();
@@ -195,11 +135,7 @@ fn variables_are_followed_across_invocations() {
 
 #[test]
 fn a_dump_gives_only_what_is_intact() {
-    let run = Scenario::named("demo")
-        .unwrap()
-        .trace(1)
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&named("demo").trace(1));
     let npz = run.directory().join("all.npz");
     let export = || arenaprobe!("export", run.elf, "-o", npz).args(dumped(&run));
     assert!(export().text().contains("only if an Invoke() had finished"));

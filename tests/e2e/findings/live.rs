@@ -1,38 +1,33 @@
 //! Catching a failure as it happens, and findings from what was stepped.
 
+use fixtures::Scenario;
 use fixtures::bridge::Options;
 use fixtures::model::samples;
 use fixtures::model::stray::Stray;
-use fixtures::{Scenario, Stop};
 use serde_json::{Value, json};
 
 use super::{assert_says, attached, codes, minimum, stopped};
-use crate::routes::{by_gdb, by_probe, under_way};
-use crate::support::arenaprobe;
+use crate::attached::{Attached, Route};
+use crate::patched::Patched;
+use crate::routes::by_probe;
+use crate::scenarios::{after_allocate, named};
+use crate::support::{arenaprobe, rows};
+
+fn numbers(text: &str) -> Vec<&str> {
+    let parts = text.split(|c: char| !c.is_ascii_digit());
+    parts.filter(|part| !part.is_empty()).collect()
+}
 
 /// The request and the shortfall of the first refusal that the firmware printed.
 fn first_refusal(log: &str) -> String {
-    let (_, rest) = log.split_once("Requested: ").unwrap();
-    let numbers: Vec<&str> = rest
-        .split(|c: char| !c.is_ascii_digit())
-        .filter(|part| !part.is_empty())
-        .collect();
+    let numbers = numbers(log.split_once("Requested: ").unwrap().1);
     format!("{} short by {}", numbers[0], numbers[2])
 }
 
 fn caught(finding: &Value) -> String {
-    let lines = finding["evidence"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter_map(Value::as_str);
-    let mut refusals = lines.filter(|line| line.starts_with("A request for"));
-    let line = refusals.next().unwrap_or_default().replace(',', "");
-    let numbers: Vec<&str> = line
-        .split(|c: char| !c.is_ascii_digit())
-        .filter(|part| !part.is_empty())
-        .collect();
-    numbers.join(" short by ")
+    let mut lines = rows(&finding["evidence"]).iter().filter_map(Value::as_str);
+    let line = lines.find(|line| line.starts_with("A request for"));
+    numbers(&line.unwrap_or_default().replace(',', "")).join(" short by ")
 }
 
 #[test]
@@ -83,30 +78,26 @@ fn over_a_probe_too_few_breakpoints_still_give_the_cause() {
 #[test]
 fn a_dump_of_a_failure_is_diagnosed_later_without_the_elf() {
     let scenario = Scenario::new(samples::branches());
-    let machine = stopped(&scenario.clone().arena_bytes(960));
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("failed.arena");
-    arenaprobe!("dump", machine.elf, "--reset", "-o", file)
-        .args(by_gdb(&machine))
+    let target = Attached::to(stopped(&scenario.clone().arena_bytes(960)), None);
+    target
+        .command("dump")
+        .args(["--reset", "-o"])
+        .arg(target.file())
         .text();
-    let answer = arenaprobe!("diagnose", file).json_with(1);
+    let answer = arenaprobe!("diagnose", target.file()).json_with(1);
     assert_eq!(codes(&answer), ["arena-too-small", "hard-fault"]);
     assert_eq!(minimum(&answer)["bytes"], scenario.minimum_arena().unwrap());
 }
 
 fn recorded(scenario: &Scenario, status: i32) -> Value {
-    let machine = scenario.start_halted().unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("run.arena");
-    arenaprobe!("record", machine.elf, "--reset", "--guard", "-o", file)
-        .args(by_gdb(&machine))
-        .text_with(status);
-    arenaprobe!("diagnose", file).json_with(status)
+    let target = Attached::halted(Route::Gdb, scenario);
+    target.record(&["--reset", "--guard"]).text_with(status);
+    arenaprobe!("diagnose", target.file()).json_with(status)
 }
 
 #[test]
 fn an_overrun_in_a_recording_is_a_finding() {
-    let answer = recorded(&Scenario::named("overrun").unwrap(), 1);
+    let answer = recorded(&named("overrun"), 1);
     assert_eq!(codes(&answer), ["buffer-overrun"]);
     assert_says(&answer["findings"][0], "STRAY");
 }
@@ -127,7 +118,7 @@ fn an_op_that_fails_or_calls_the_heap_is_a_finding() {
 
 #[test]
 fn a_healthy_recording_holds_its_replay() {
-    let answer = recorded(&Scenario::named("branches").unwrap(), 0);
+    let answer = recorded(&named("branches"), 0);
     assert_eq!(
         json!([answer["findings"], minimum(&answer)["replayed"]]),
         json!([[], true])
@@ -136,32 +127,20 @@ fn a_healthy_recording_holds_its_replay() {
 
 #[test]
 fn a_running_target_is_diagnosed_over_a_probe_and_runs_on() {
-    let (machine, _) = under_way(&Scenario::named("branches").unwrap());
-    let (_bridge, probe) = by_probe(&machine, Options::default());
-    let answer = arenaprobe!("diagnose", machine.elf).args(probe).json();
+    let target = Attached::by(Route::Probe, &named("branches"));
+    let answer = target.command("diagnose").json();
     assert_eq!(
         json!([answer["findings"], minimum(&answer)["replayed"]]),
         json!([[], true])
     );
-    machine.wait_for_invoke().unwrap();
+    target.assert_left_alone();
 }
 
 #[test]
 fn a_tensor_that_was_moved_is_a_mismatch() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
-    let tensors = &run.truth.interpreter().tensors;
-    let mut ram = std::fs::read(&run.ram.path).unwrap();
-    let words = ram.as_chunks_mut::<4>().0;
-    let pointer = |index: usize| tensors[index].address.to_le_bytes();
-    let table = (0..words.len() - 12)
-        .find(|at| (0..5).all(|index| words[at + 3 * index] == pointer(index)))
-        .unwrap();
-    words[table + 3 * 3] = pointer(1);
-    std::fs::write(&run.ram.path, ram).unwrap();
-    assert_eq!(
-        codes(&super::with_elf(&run).json_with(1)),
-        ["plan-mismatch"]
-    );
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
+    let on_top_of_t1 = run.truth.interpreter().tensors[1].address;
+    let ram = Patched::of(&run).move_tensor(3, on_top_of_t1).save();
+    let answer = arenaprobe!("diagnose", run.elf, run.model, ram).json_with(1);
+    assert_eq!(codes(&answer), ["plan-mismatch"]);
 }

@@ -4,10 +4,11 @@ use std::fs::File;
 
 use arenaprobe_runtime::diagnosis::Code;
 use fixtures::model::{bundled, samples};
-use fixtures::{Scenario, Setup, Stop, Variant};
+use fixtures::{Scenario, Setup, Variant};
 use serde_json::json;
 
-use super::{assert_says, codes, minimum};
+use super::{assert_says, codes, minimum, minimum_bytes};
+use crate::scenarios::{after_allocate, named};
 use crate::support::arenaprobe;
 
 #[test]
@@ -22,11 +23,7 @@ fn logs_of_both_runtimes_give_the_stage_and_a_true_bound() {
     ];
     for (variant, bytes, stage) in cases {
         let scenario = Scenario::new(samples::branches()).variant(variant);
-        let run = scenario
-            .clone()
-            .arena_bytes(bytes)
-            .run(Stop::AfterAllocate)
-            .unwrap();
+        let run = after_allocate(&scenario.clone().arena_bytes(bytes));
         let answer = arenaprobe!("diagnose", "--log", run.log, run.model).json_with(1);
         assert_eq!(
             json!([codes(&answer), answer["findings"][0]["stage"]]),
@@ -34,7 +31,7 @@ fn logs_of_both_runtimes_give_the_stage_and_a_true_bound() {
             "{bytes}"
         );
         assert_eq!(minimum(&answer)["certainty"], "at-least");
-        let bound = minimum(&answer)["bytes"].as_u64().unwrap() as u32;
+        let bound = minimum_bytes(&answer);
         let truth = scenario.minimum_arena().unwrap();
         assert!(
             (truth * 2 / 3..=truth).contains(&bound),
@@ -46,12 +43,12 @@ fn logs_of_both_runtimes_give_the_stage_and_a_true_bound() {
 #[test]
 fn the_recording_allocators_totals_bound_the_planning_peak_too() {
     let scenario = Scenario::new(bundled::keyword_scrambled().unwrap()).setup(Setup::Recording);
-    let run = scenario.run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&scenario);
     let mut command = arenaprobe!("diagnose", "--log", "-", run.model);
     command.0.stdin(File::open(&run.log).unwrap());
     let answer = command.json();
     assert_eq!(answer["findings"][0]["code"], "logged-usage");
-    let bound = minimum(&answer)["bytes"].as_u64().unwrap() as u32;
+    let bound = minimum_bytes(&answer);
     let used = run.truth.interpreter().usage.used_bytes;
     assert!(
         (used + 1000..=scenario.minimum_arena().unwrap()).contains(&bound),
@@ -76,10 +73,7 @@ fn logs_of_other_failures() {
         ("huge-scratch", "absurd-size", "will not help"),
     ];
     for (name, code, evidence) in cases {
-        let run = Scenario::named(name)
-            .unwrap()
-            .run(Stop::AfterAllocate)
-            .unwrap();
+        let run = after_allocate(&named(name));
         let answer = arenaprobe!("diagnose", "--log", run.log, run.model).json_with(1);
         assert_eq!(codes(&answer), [code]);
         assert_says(&answer["findings"][0], evidence);

@@ -1,11 +1,12 @@
 //! Each reported failure, in real firmware, and none of them in healthy firmware.
 
 use fixtures::model::samples;
-use fixtures::{NAMED, Scenario, Stop, Variant};
+use fixtures::{NAMED, Scenario, Variant};
 use serde_json::{Value, json};
 
 use super::{assert_says, attached, codes, hoarder, stopped, with_elf, without_elf};
 use crate::routes::under_way;
+use crate::scenarios::{after_allocate, named};
 use crate::support::{arenaprobe, rows};
 
 /// The first finding, which must have this code and be the cause of any other error.
@@ -27,14 +28,10 @@ fn live_cause(scenario: &Scenario, code: &str) -> Value {
     cause_in(&attached(&stopped(scenario)).json_with(1), code)
 }
 
-fn named(name: &str) -> Scenario {
-    Scenario::named(name).unwrap()
-}
-
 /// The same cause from a bare dump, from one with its log, and with the ELF and replay.
 #[track_caller]
 fn dumped_causes(name: &str, code: &str) -> [Value; 3] {
-    let run = named(name).run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&named(name));
     let commands = [
         without_elf(&run),
         without_elf(&run).arg("--log").arg(&run.log),
@@ -105,10 +102,7 @@ fn a_rejected_op_is_not_blamed_on_the_arena() {
 
 #[test]
 fn a_rejection_that_waits_behind_a_small_arena_is_found_by_replay() {
-    let run = named("hybrid")
-        .arena_bytes(256)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&named("hybrid").arena_bytes(256));
     let answer = with_elf(&run).json_with(1);
     assert_eq!(codes(&answer), ["arena-too-small", "op-rejected"]);
     assert_says(&answer["findings"][1], "Hybrid models are not supported");
@@ -116,10 +110,7 @@ fn a_rejection_that_waits_behind_a_small_arena_is_found_by_replay() {
 
 #[test]
 fn a_custom_op_that_fails_with_room_to_spare_is_not_guessed_at() {
-    let run = Scenario::new(hoarder(30_000))
-        .arena_bytes(20_000)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(hoarder(30_000)).arena_bytes(20_000));
     assert_says(
         &cause_in(&without_elf(&run).json_with(1), "allocation-failed"),
         "does not tell",
@@ -310,7 +301,7 @@ fn a_fault_in_a_task_is_read_from_the_process_stack() {
 
 #[test]
 fn a_model_that_was_not_given_is_a_note() {
-    let run = named("branches").run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&named("branches"));
     assert_eq!(
         arenaprobe!("diagnose", run.ram.argument()).json()["findings"][0]["code"],
         "memory-missing"
@@ -319,11 +310,11 @@ fn a_model_that_was_not_given_is_a_note() {
 
 #[test]
 fn an_interpreter_that_has_not_allocated_is_a_note() {
-    let run = named("branches")
-        .program("mistakes")
-        .set("mistake", "never-allocates")
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(
+        &named("branches")
+            .program("mistakes")
+            .set("mistake", "never-allocates"),
+    );
     assert_eq!(
         with_elf(&run).json()["findings"][0]["code"],
         "not-allocated"

@@ -9,7 +9,7 @@ mod view;
 
 use fixtures::model::{Graph, Type};
 use fixtures::{Machine, Run, Scenario, Stop};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::routes::{by_gdb, dumped};
 use crate::support::{Arenaprobe, arenaprobe, rows};
@@ -45,6 +45,22 @@ fn codes(answer: &Value) -> Vec<&str> {
 
 fn minimum(answer: &Value) -> &Value {
     &answer["interpreters"][0]["minimum_arena"]
+}
+
+#[track_caller]
+fn minimum_bytes(answer: &Value) -> u32 {
+    serde_json::from_value(minimum(answer)["bytes"].clone()).unwrap()
+}
+
+/// The cause is an arena that is too small, and replay gave the firmware's own minimum.
+#[track_caller]
+fn assert_too_small_by_replay(answer: &Value, truth: u32) {
+    let (cause, minimum) = (&answer["findings"][0], minimum(answer));
+    assert_eq!(
+        json!([cause["code"], minimum["bytes"], minimum["replayed"]]),
+        json!(["arena-too-small", truth, true]),
+        "{answer:#}"
+    );
 }
 
 #[track_caller]

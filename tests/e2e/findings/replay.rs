@@ -1,11 +1,12 @@
 //! Replay: on every core, with every tail byte owned, and honest when it cannot run.
 
-use fixtures::model::{bundled, samples};
-use fixtures::{Run, Scenario, Setup, Stop, Variant};
+use fixtures::model::{Graph, Type, bundled, samples};
+use fixtures::{Run, Scenario, Setup, Variant};
 use serde_json::{Value, json};
 
-use super::{assert_says, hoarder, minimum, with_elf};
+use super::{assert_says, assert_too_small_by_replay, hoarder, minimum, minimum_bytes, with_elf};
 use crate::routes::dumped;
+use crate::scenarios::{after_allocate, after_invoke, named};
 use crate::support::{arenaprobe, assert_reads_as, rows};
 
 fn tail(answer: &Value) -> &Value {
@@ -19,47 +20,37 @@ fn owned_by(answer: &Value, name: &str) -> u64 {
     owner.map_or(0, |owner| owner["bytes"].as_u64().unwrap())
 }
 
+/// From a dump that failed in `bytes`, replay gives the minimum `truth` and an owner for each byte.
+#[track_caller]
+fn replayed_in(scenario: Scenario, bytes: u32, truth: u32) -> Value {
+    let answer = with_elf(&after_allocate(&scenario.arena_bytes(bytes))).json_with(1);
+    assert_too_small_by_replay(&answer, truth);
+    assert!(!rows(&tail(&answer)["owners"]).is_empty());
+    assert_eq!(owned_by(&answer, "not attributed"), 0, "{answer:#}");
+    answer
+}
+
 /// From a dump that failed early, in half of what is needed.
 #[track_caller]
 fn assert_replays(scenario: Scenario) -> Value {
     let truth = scenario.minimum_arena().unwrap();
-    let healthy = scenario
-        .clone()
-        .arena_bytes(truth)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let healthy = after_allocate(&scenario.clone().arena_bytes(truth));
     let tail_bytes = healthy.truth.interpreter().usage.tail_bytes;
-    let run = scenario
-        .arena_bytes(tail_bytes / 32 * 16)
-        .run(Stop::AfterAllocate)
-        .unwrap();
-    let answer = with_elf(&run).json_with(1);
-    assert_eq!(
-        answer["findings"][0]["code"], "arena-too-small",
-        "{answer:#}"
-    );
-    assert_eq!(
-        json!([minimum(&answer)["bytes"], minimum(&answer)["replayed"]]),
-        json!([truth, true]),
-        "{answer:#}"
-    );
+    let answer = replayed_in(scenario, tail_bytes / 32 * 16, truth);
     assert_eq!(
         json!([tail(&answer)["bytes"], tail(&answer)["replayed"]]),
         json!([tail_bytes, true]),
         "{answer:#}"
     );
-    assert_eq!(owned_by(&answer, "not attributed"), 0, "{answer:#}");
     answer
 }
 
 fn assert_replays_custom_op(variant: Variant) {
     let answer = assert_replays(Scenario::new(hoarder(3000)).variant(variant));
     assert_eq!(minimum(&answer)["set_by"], "prepare");
-    assert!(
-        rows(&tail(&answer)["ops"])
-            .iter()
-            .all(|op| op["data_bytes"].as_u64() >= Some(100))
-    );
+    let ops = rows(&tail(&answer)["ops"]).iter();
+    let has_data = ops.map(|op| op["data_bytes"].as_u64() >= Some(100));
+    assert_eq!(Vec::from_iter(has_data), [true; 2]);
 }
 
 #[test]
@@ -97,29 +88,15 @@ fn other_builds() {
 fn the_2020_runtime() {
     let scenario = Scenario::new(samples::branches()).variant(Variant::Tflm2020);
     let truth = scenario.minimum_arena().unwrap();
-    let run = scenario
-        .arena_bytes(truth - 16)
-        .run(Stop::AfterAllocate)
-        .unwrap();
-    let answer = with_elf(&run).json_with(1);
-    assert_eq!(
-        answer["findings"][0]["code"], "arena-too-small",
-        "{answer:#}"
-    );
-    assert_eq!(
-        json!([minimum(&answer)["bytes"], minimum(&answer)["replayed"]]),
-        json!([truth, true]),
-        "{answer:#}"
-    );
-    assert_eq!(owned_by(&answer, "not attributed"), 0, "{answer:#}");
+    let answer = replayed_in(scenario, truth - 16, truth);
     assert_eq!(answer["findings"][0]["stage"], "head");
 }
 
 #[test]
 fn other_set_ups() {
-    assert_replays(Scenario::named("resource-variables").unwrap());
-    assert_replays(Scenario::named("while").unwrap());
-    assert_replays(Scenario::named("linear-planner").unwrap());
+    assert_replays(named("resource-variables"));
+    assert_replays(named("while"));
+    assert_replays(named("linear-planner"));
 }
 
 #[test]
@@ -129,10 +106,7 @@ fn categories_equal_the_recording_allocators_own() {
         bundled::person_detect().unwrap(),
         hoarder(16),
     ] {
-        let run = Scenario::new(model)
-            .setup(Setup::Recording)
-            .run(Stop::AfterInvoke)
-            .unwrap();
+        let run = after_invoke(&Scenario::new(model).setup(Setup::Recording));
         let (answer, log) = (
             with_elf(&run).json(),
             std::fs::read_to_string(&run.log).unwrap(),
@@ -143,6 +117,7 @@ fn categories_equal_the_recording_allocators_own() {
             log.matches("with alignment overhead").count(),
             "{log}"
         );
+        assert!(!categories.is_empty());
         for category in categories {
             let (name, used, requested) = (
                 category["name"].as_str().unwrap(),
@@ -160,13 +135,11 @@ fn categories_equal_the_recording_allocators_own() {
 
 fn invoked_hoarder() -> Run {
     // Inputs this large overwrite both of the runtime's lists of scratch requests.
-    let mut graph = fixtures::model::Graph::new("main");
-    let input = graph.input("input", fixtures::model::Type::Int8, &[1, 2048]);
+    let mut graph = Graph::new("main");
+    let input = graph.input("input", Type::Int8, &[1, 2048]);
     let output = graph.custom("HOARD", &[input], &[3, 16]);
     graph.output(output);
-    Scenario::new(graph.into_model().bytes())
-        .run(Stop::AfterInvoke)
-        .unwrap()
+    after_invoke(&Scenario::new(graph.into_model().bytes()))
 }
 
 #[test]
@@ -231,25 +204,18 @@ fn without_replay_pointers_attribute_what_they_can() {
 #[test]
 fn a_missing_qemu_is_named_and_the_bound_remains() {
     let scenario = Scenario::new(hoarder(3000));
-    let run = scenario
-        .clone()
-        .arena_bytes(1024)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&scenario.clone().arena_bytes(1024));
     let mut command = with_elf(&run).arg("--log").arg(&run.log);
     command.0.env("PATH", run.directory());
     let answer = command.json_with(1);
     assert_says(&answer["findings"][0], "qemu-system-arm is not on the PATH");
     assert_eq!(minimum(&answer)["certainty"], "at-least");
-    assert!(minimum(&answer)["bytes"].as_u64() <= Some(scenario.minimum_arena().unwrap().into()));
+    assert!(minimum_bytes(&answer) <= scenario.minimum_arena().unwrap());
 }
 
 #[test]
 fn code_that_the_emulated_core_lacks_is_named() {
-    let run = Scenario::new(samples::branches())
-        .variant(Variant::M55)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::branches()).variant(Variant::M55));
     let answer = with_elf(&run).json();
     assert_says(
         &answer["interpreters"][0]["replay_problem"],

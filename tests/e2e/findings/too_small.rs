@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 
 use fixtures::model::{Conv, Graph, Type, bundled, samples};
-use fixtures::{Outcome, Run, Scenario, Setup, Stop};
+use fixtures::{Outcome, Run, Scenario, Setup};
 use serde_json::{Value, json};
 
-use super::{assert_says, attached, codes, minimum, stopped, with_elf, without_elf};
+use super::{
+    assert_says, assert_too_small_by_replay, attached, codes, minimum, minimum_bytes, stopped,
+    with_elf, without_elf,
+};
+use crate::scenarios::{after_allocate, after_invoke, named};
 
 /// Below this not even the buffer allocator is in the arena, and only the ELF leads anywhere.
 const FIRST_WITH_ALLOCATOR: u32 = 48;
@@ -17,20 +21,12 @@ fn sweep(model: Vec<u8>) -> BTreeSet<String> {
     let truth = scenario.minimum_arena().unwrap();
     let mut stages = BTreeSet::new();
     for bytes in (16..truth).step_by(16) {
-        let run = scenario
-            .clone()
-            .arena_bytes(bytes)
-            .run(Stop::AfterAllocate)
-            .unwrap();
+        println!("an arena of {bytes} bytes");
+        let run = after_allocate(&scenario.clone().arena_bytes(bytes));
         assert_ne!(run.outcome, Outcome::Allocated, "{bytes}");
         let replayed = with_elf(&run).json_with(1);
         let cause = &replayed["findings"][0];
-        assert_eq!(cause["code"], "arena-too-small", "{bytes}: {replayed:#}");
-        assert_eq!(
-            json!([minimum(&replayed)["bytes"], minimum(&replayed)["replayed"]]),
-            json!([truth, true]),
-            "{bytes}: {replayed:#}"
-        );
+        assert_too_small_by_replay(&replayed, truth);
         if bytes >= FIRST_WITH_ALLOCATOR {
             assert_follows_from_dump(&run, bytes, truth, cause);
         }
@@ -66,7 +62,7 @@ fn assert_follows_from_dump(run: &Run, bytes: u32, truth: u32, replayed: &Value)
                 "{bytes}: {answer:#}"
             );
             assert!(
-                (bytes + 1..=truth).contains(&(figure["bytes"].as_u64().unwrap() as u32)),
+                (bytes + 1..=truth).contains(&minimum_bytes(&answer)),
                 "{bytes}: {answer:#}"
             );
         }
@@ -109,7 +105,7 @@ fn every_size_of_a_convolution_with_scratch() {
 
 #[test]
 fn person_detect_fails_in_prepare_and_gets_its_line_to_paste() {
-    let scenario = Scenario::named("person-detect-too-small").unwrap();
+    let scenario = named("person-detect-too-small");
     let truth = scenario.minimum_arena().unwrap();
     let machine = stopped(&scenario);
     let answer = attached(&machine).arg("--margin=25").json_with(1);
@@ -142,34 +138,27 @@ fn wide_convolution() -> Vec<u8> {
 #[test]
 fn a_minimum_that_prepare_sets_is_exact_only_with_replay() {
     let scenario = Scenario::new(wide_convolution());
-    let run = scenario.run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&scenario);
     let replayed = with_elf(&run).json();
-    let bytes = minimum(&replayed)["bytes"].as_u64().unwrap() as u32;
+    let bytes = minimum_bytes(&replayed);
     assert_eq!(minimum(&replayed)["set_by"], "prepare");
-    let outcome = |bytes| {
-        scenario
-            .clone()
-            .arena_bytes(bytes)
-            .run(Stop::AfterAllocate)
-            .unwrap()
-            .outcome
-    };
+    let outcome = |bytes| after_allocate(&scenario.clone().arena_bytes(bytes)).outcome;
     assert_eq!(
         [bytes, bytes - 16].map(outcome),
         [Outcome::Allocated, Outcome::AllocationFailed]
     );
     let computed = without_elf(&run).json();
     assert_eq!(minimum(&computed)["certainty"], "at-least");
-    assert!(minimum(&computed)["bytes"].as_u64() <= Some(bytes.into()));
+    assert!(minimum_bytes(&computed) <= bytes);
 }
 
 #[test]
 fn temporary_data_that_overwrites_the_tail_is_blamed_on_the_arena() {
     let scenario = Scenario::new(wide_convolution());
-    let replayed = with_elf(&scenario.run(Stop::AfterAllocate).unwrap()).json();
-    let truth = minimum(&replayed)["bytes"].as_u64().unwrap();
+    let replayed = with_elf(&after_allocate(&scenario)).json();
+    let truth = minimum_bytes(&replayed);
     for bytes in (2560..truth).step_by(768) {
-        let machine = stopped(&scenario.clone().arena_bytes(bytes as u32));
+        let machine = stopped(&scenario.clone().arena_bytes(bytes));
         let answer = attached(&machine).arg("--reset").json_with(1);
         assert_eq!(codes(&answer)[0], "arena-too-small", "{bytes}: {answer:#}");
         assert_eq!(answer["findings"][0]["stage"], "prepare", "{bytes}");
@@ -186,7 +175,7 @@ fn a_healthy_dump_gives_the_minimum_without_replay() {
     ];
     for scenario in models.map(Scenario::new) {
         let truth = scenario.minimum_arena().unwrap();
-        let answer = without_elf(&scenario.run(Stop::AfterInvoke).unwrap()).json();
+        let answer = without_elf(&after_invoke(&scenario)).json();
         assert_eq!(
             json!([minimum(&answer)["bytes"], minimum(&answer)["certainty"]]),
             json!([truth, "exact"])
@@ -199,11 +188,7 @@ fn an_arena_with_an_odd_end_is_never_given_a_wrong_exact_figure() {
     let scenario = Scenario::new(samples::branches());
     let truth = scenario.minimum_arena().unwrap();
     for short_by in [500, 504, 508, 509] {
-        let run = scenario
-            .clone()
-            .arena_bytes(truth - short_by)
-            .run(Stop::AfterAllocate)
-            .unwrap();
+        let run = after_allocate(&scenario.clone().arena_bytes(truth - short_by));
         let answer = without_elf(&run).json_with(1);
         let lowest = if minimum(&answer)["certainty"] == "exact" {
             truth
@@ -211,7 +196,7 @@ fn an_arena_with_an_odd_end_is_never_given_a_wrong_exact_figure() {
             truth - 16
         };
         assert!(
-            (lowest..=truth).contains(&(minimum(&answer)["bytes"].as_u64().unwrap() as u32)),
+            (lowest..=truth).contains(&minimum_bytes(&answer)),
             "{answer:#}"
         );
     }
@@ -223,10 +208,7 @@ fn split_arenas_get_a_minimum_each() {
         let scenario = Scenario::new(samples::branches())
             .setup(Setup::SplitArenas)
             .set("non_persistent_bytes", other);
-        scenario
-            .arena_bytes((persistent + other) as u32)
-            .run(Stop::AfterAllocate)
-            .unwrap()
+        after_allocate(&scenario.arena_bytes((persistent + other) as u32))
     };
     let run = split(4096, 4096);
     let answers = [without_elf(&run).json_with(1), with_elf(&run).json_with(1)];
@@ -251,12 +233,9 @@ fn split_arenas_get_a_minimum_each() {
 
 #[test]
 fn a_shared_allocator_has_one_minimum_for_both_models() {
-    let scenario = Scenario::named("shared-allocator").unwrap();
+    let scenario = named("shared-allocator");
     let truth = scenario.minimum_arena().unwrap();
-    let run = scenario
-        .arena_bytes(truth - 256)
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&scenario.arena_bytes(truth - 256));
     for answer in [without_elf(&run).json_with(1), with_elf(&run).json_with(1)] {
         assert_eq!(codes(&answer), ["arena-too-small"], "{answer:#}");
         assert_eq!(

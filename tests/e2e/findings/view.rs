@@ -1,16 +1,15 @@
 //! The Findings view.
 
-use fixtures::{Scenario, Stop};
-
+use crate::scenarios::{after_allocate, after_invoke, named};
 use crate::screen::pty::Pty;
 use crate::screen::sizes::at_every_size;
 use crate::screen::{MONO, after, assert_shows, frame, open_dump};
 
 #[test]
 fn it_opens_by_itself_and_replay_then_makes_the_bound_exact() {
-    let scenario = Scenario::named("branches").unwrap();
+    let scenario = named("branches");
     let truth = arenaprobe_runtime::text::grouped(scenario.minimum_arena().unwrap().into());
-    let run = scenario.arena_bytes(2000).run(Stop::AfterAllocate).unwrap();
+    let run = after_allocate(&scenario.arena_bytes(2000));
     let mut app = open_dump(MONO, &run);
     assert_shows(
         &after(&mut app, ""),
@@ -43,10 +42,7 @@ fn it_opens_by_itself_and_replay_then_makes_the_bound_exact() {
 
 #[test]
 fn it_stays_shut_for_healthy_firmware_and_scrolls() {
-    let run = Scenario::named("branches")
-        .unwrap()
-        .run(Stop::AfterInvoke)
-        .unwrap();
+    let run = after_invoke(&named("branches"));
     let mut app = open_dump(MONO, &run);
     assert!(!frame(&mut app, 80, 24).contains("Nothing is wrong"));
     assert_shows(

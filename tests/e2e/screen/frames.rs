@@ -3,12 +3,14 @@
 use arenaprobe::commands::demo;
 use arenaprobe_runtime::text::grouped;
 use arenaprobe_widgets::{Paint, Theme};
+use fixtures::Scenario;
 use fixtures::model::{Graph, Type, samples};
-use fixtures::{Run, Scenario, Stop};
 use ratatui::style::Color;
 
 use super::{MONO, after, assert_shows, draw, frame, open, open_dump, press};
 use crate::patched::Patched;
+use crate::scenarios::{after_allocate, after_invoke, named, one_relu};
+use crate::support::saved;
 
 /// Addresses depend on the compiler that built the firmware.
 fn without_addresses(frame: &str) -> String {
@@ -25,10 +27,6 @@ macro_rules! assert_frame {
             insta::assert_snapshot!($name, without_addresses(&$frame));
         })
     };
-}
-
-fn run(name: &str, stop: Stop) -> Run {
-    Scenario::named(name).unwrap().run(stop).unwrap()
 }
 
 #[test]
@@ -49,7 +47,7 @@ fn the_demo_in_each_view() {
 
 #[test]
 fn person_detect_from_a_dump() {
-    let run = run("person-detect", Stop::AfterInvoke);
+    let run = after_invoke(&named("person-detect"));
     let usage = run.truth.interpreter().usage;
     let shown = after(&mut open_dump(MONO, &run), "");
     let [head, tail] = [usage.head_bytes, usage.tail_bytes].map(|bytes| grouped(bytes.into()));
@@ -63,7 +61,7 @@ fn person_detect_from_a_dump() {
 
 #[test]
 fn the_table_has_each_address_that_the_firmware_printed() {
-    let run = run("branches", Stop::AfterAllocate);
+    let run = after_allocate(&named("branches"));
     let mut app = open_dump(MONO, &run);
     press(&mut app, "3");
     let shown = frame(&mut app, 200, 60);
@@ -82,7 +80,7 @@ fn the_table_has_each_address_that_the_firmware_printed() {
 
 #[test]
 fn control_flow_split_arenas_and_a_bare_model() {
-    let looping = run("while", Stop::AfterInvoke);
+    let looping = after_invoke(&named("while"));
     assert_frame!("while", after(&mut open_dump(MONO, &looping), ""));
     assert_frame!("model_alone", after(&mut open(MONO, [&looping.model]), "2"));
     let ascii = Theme {
@@ -92,7 +90,7 @@ fn control_flow_split_arenas_and_a_bare_model() {
     assert_frame!(
         "split_arenas_in_ascii",
         after(
-            &mut open_dump(ascii, &run("split-arenas", Stop::AfterInvoke)),
+            &mut open_dump(ascii, &after_invoke(&named("split-arenas"))),
             ""
         )
     );
@@ -100,7 +98,7 @@ fn control_flow_split_arenas_and_a_bare_model() {
 
 #[test]
 fn a_half_built_interpreter_shows_the_host_plan_as_such() {
-    let mut app = open_dump(MONO, &run("person-detect-too-small", Stop::AfterAllocate));
+    let mut app = open_dump(MONO, &after_allocate(&named("person-detect-too-small")));
     assert_shows(
         &after(&mut app, "1"),
         &["not allocated", "Host plan as the target has none yet"],
@@ -109,9 +107,7 @@ fn a_half_built_interpreter_shows_the_host_plan_as_such() {
 
 #[test]
 fn a_mismatch_sets_both_maps_side_by_side_and_marks_the_tensor() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
     let on_top_of_t1 = run.truth.interpreter().tensors[1].address;
     let ram = Patched::of(&run).move_tensor(3, on_top_of_t1).save();
     let mut app = open(MONO, [run.elf.clone(), run.model.clone(), ram.into()]);
@@ -121,7 +117,7 @@ fn a_mismatch_sets_both_maps_side_by_side_and_marks_the_tensor() {
 
 #[test]
 fn a_key_switches_between_interpreters() {
-    let run = run("two-arenas", Stop::AfterInvoke);
+    let run = after_invoke(&named("two-arenas"));
     let mut interpreters = run.truth.interpreters.clone();
     interpreters.sort_by_key(|interpreter| interpreter.address);
     let mut app = open_dump(MONO, &run);
@@ -137,9 +133,7 @@ fn a_key_switches_between_interpreters() {
 
 #[test]
 fn a_tensor_goes_from_unwritten_to_overwritten() {
-    let run = Scenario::new(samples::five_tensors())
-        .run(Stop::AfterAllocate)
-        .unwrap();
+    let run = after_allocate(&Scenario::new(samples::five_tensors()));
     let mut app = open_dump(MONO, &run);
     press(&mut app, ":T2\ng");
     for state in [
@@ -190,10 +184,8 @@ fn a_tiny_tensor_late_in_a_long_model_can_be_found() {
     [large, small]
         .into_iter()
         .for_each(|output| graph.output(output));
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("long.tflite");
-    std::fs::write(&path, graph.into_model().bytes()).unwrap();
-    let mut app = open(MONO, [path]);
+    let file = saved(&graph.into_model().bytes());
+    let mut app = open(MONO, [file.path()]);
     let close_up = after(&mut app, ":150\nz");
     assert_shows(&close_up, &["▲150", " 12 B ", "~~~~~~~~"]);
     assert_frame!("close_up", close_up);
@@ -249,12 +241,7 @@ fn each_part_that_a_buffer_plays_has_its_colour() {
 
 #[test]
 fn markup_and_escapes_in_a_name_stay_text() {
-    let mut graph = Graph::new("hostile");
-    let input = graph.input("\x1b[2J\x07层\n", Type::Int8, &[1, 64]);
-    let output = graph.relu(input);
-    graph.output(output);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, graph.into_model().bytes()).unwrap();
+    let file = saved(&one_relu("\x1b[2J\x07层\n", Type::Int8, &[1, 64]));
     let mut app = open(MONO, [file.path()]);
     for view in ["g1", "3", "4"] {
         let shown = after(&mut app, view);

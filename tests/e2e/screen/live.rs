@@ -1,40 +1,27 @@
 //! The screen in a real terminal, on real firmware behind the probe bridge.
 
 use arenaprobe_runtime::text::grouped;
-use fixtures::bridge::{Bridge, CYCLES_PER_RUN, Options};
-use fixtures::{Machine, Scenario};
+use fixtures::bridge::{CYCLES_PER_RUN, Options};
 
 use super::pty::Pty;
-use crate::routes::{by_probe, under_way};
+use crate::attached::{Attached, Route};
+use crate::scenarios::named;
 use crate::support::arenaprobe;
 
-fn attach(machine: &Machine, flags: &[&str]) -> (Bridge, Pty) {
-    let (bridge, probe) = by_probe(machine, Options::default());
-    let arguments = [machine.elf.to_str().unwrap()]
-        .into_iter()
-        .chain(flags.iter().copied());
-    (
-        bridge,
-        Pty::start(arguments.chain(probe.iter().map(String::as_str)), &[]),
-    )
+fn open(target: &Attached, flags: &[&str]) -> Pty {
+    let flags = flags.iter().map(Into::into);
+    Pty::start(target.arguments.iter().cloned().chain(flags), &[])
 }
 
-fn running(name: &str) -> Machine {
-    under_way(&Scenario::named(name).unwrap()).0
-}
-
-/// A breakpoint that was left behind would stop the firmware within one Invoke().
-fn assert_runs_on(machine: &Machine) {
-    let before = machine.truth().unwrap().invocations();
-    machine
-        .wait_until(|truth| truth.invocations() >= before + 3)
-        .unwrap();
+fn attach(scenario: &str, flags: &[&str]) -> (Attached, Pty) {
+    let target = Attached::by(Route::Probe, &named(scenario));
+    let pty = open(&target, flags);
+    (target, pty)
 }
 
 #[test]
 fn stepping_forth_and_back_and_saving() {
-    let machine = running("demo");
-    let (_bridge, mut pty) = attach(&machine, &["--reset"]);
+    let (target, mut pty) = attach("demo", &["--reset"]);
     pty.expect("", &["stopped", "after AllocateTensors()", "✓ match"]);
     pty.expect("nn", &["stopped", "op 1 CONV_2D"]);
     pty.expect("p", &["op 0 CONV_2D in history"]);
@@ -46,15 +33,14 @@ fn stepping_forth_and_back_and_saving() {
     pty.expect("c", &["running"]);
     pty.expect(" ", &["stopped"]);
     assert_eq!(pty.end("q"), 0);
-    assert_runs_on(&machine);
+    target.assert_left_alone();
     let compared = arenaprobe!("diff", pty.file("run.arena"), pty.file("tensors.npz")).text();
     assert!(compared.contains("12 tensors compared"), "{compared}");
 }
 
 #[test]
 fn a_signal_leaves_the_core_running_without_breakpoints() {
-    let machine = running("demo");
-    let (_bridge, mut pty) = attach(&machine, &[]);
+    let (target, mut pty) = attach("demo", &[]);
     pty.expect("", &["stopped"]);
     pty.expect(
         "Bconcatenation\rc",
@@ -62,16 +48,15 @@ fn a_signal_leaves_the_core_running_without_breakpoints() {
     );
     pty.signal("TERM");
     assert_eq!(pty.end(""), 0);
-    assert_runs_on(&machine);
+    target.assert_left_alone();
 }
 
 #[test]
 fn what_was_read_outlives_the_link() {
-    let machine = running("demo");
-    let (bridge, mut pty) = attach(&machine, &[]);
+    let (target, mut pty) = attach("demo", &[]);
     pty.expect("", &["stopped"]);
     pty.expect("nnn4", &["stopped", "as read after op 2"]);
-    drop(bridge);
+    drop(target);
     pty.expect("", &["disconnected", "R reconnect"]);
     pty.expect("n", &["The link is down"]);
     pty.expect("p", &["as read after op 1"]);
@@ -93,16 +78,14 @@ fn a_target_that_cannot_be_reached_says_so_on_the_screen_and_after_it() {
 
 #[test]
 fn a_failed_allocation_is_shown() {
-    let machine = running("person-detect-too-small");
-    let (_bridge, mut pty) = attach(&machine, &["--reset"]);
+    let (_target, mut pty) = attach("person-detect-too-small", &["--reset"]);
     pty.expect("", &["trouble", "not allocated"]);
     assert_eq!(pty.end("q"), 1);
 }
 
 #[test]
 fn the_guard_and_a_watchpoint_lead_to_the_line_that_overruns() {
-    let machine = running("overrun");
-    let (_bridge, mut pty) = attach(&machine, &[]);
+    let (_target, mut pty) = attach("overrun", &[]);
     pty.expect("", &["stopped"]);
     pty.expect("a", &["guard on"]);
     pty.expect("c", &["stopped", "Guard: op", "damage in 1"]);
@@ -116,26 +99,21 @@ fn the_guard_and_a_watchpoint_lead_to_the_line_that_overruns() {
 
 #[test]
 fn watching_never_stops_the_target() {
-    let machine = running("demo");
-    let (_bridge, mut pty) = attach(&machine, &["--watch"]);
+    let (target, mut pty) = attach("demo", &["--watch"]);
     pty.expect("", &["running", "may be torn", "─ Target"]);
-    assert_runs_on(&machine);
+    target.assert_left_alone();
     assert_eq!(pty.end("q"), 0);
 }
 
 #[test]
 fn cycles_have_a_column_only_where_the_core_counts_them() {
     for cycle_counter in [true, false] {
-        let machine = running("demo");
-        let (_bridge, probe) = by_probe(
-            &machine,
-            Options {
-                cycle_counter,
-                ..Options::default()
-            },
-        );
-        let elf = machine.elf.display().to_string();
-        let mut pty = Pty::start([elf].into_iter().chain(probe), &[]);
+        let options = Options {
+            cycle_counter,
+            ..Options::default()
+        };
+        let target = Attached::by_probe(&named("demo"), options);
+        let mut pty = open(&target, &[]);
         pty.expect("", &["stopped"]);
         let ops = pty.expect("n2", &["after op 0", "live at op 0"]);
         assert_eq!(ops.contains("cycles"), cycle_counter, "{ops}");

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::support::{PATIENCE, signal};
 
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
@@ -98,14 +98,7 @@ impl Pty {
     }
 
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.child.process_id().unwrap());
-        assert!(
-            std::process::Command::new("sh")
-                .args(["-c", &script])
-                .status()
-                .unwrap()
-                .success()
-        );
+        signal(self.child.process_id().unwrap(), name);
     }
 
     /// Types `keys`, waits for the end, checks that the terminal is as it was, and gives the exit status.

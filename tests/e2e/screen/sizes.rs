@@ -4,10 +4,10 @@ use arenaprobe::commands::demo;
 use arenaprobe::session::{Event, RunState};
 use arenaprobe::tui::{App, Screen};
 use arenaprobe_widgets::theme::{Colors, Theme};
-use fixtures::{Scenario, Stop};
 use ratatui::style::Color;
 
 use super::{draw, open, open_dump, press};
+use crate::scenarios::{after_invoke, named};
 
 const THEMES: [Theme; 4] = [
     Theme {
@@ -91,10 +91,7 @@ fn any_keys_on_any_kind_of_input() {
         "person-detect-too-small",
     ];
     for (seed, (name, theme)) in (0..).zip(names.into_iter().zip(THEMES.into_iter().cycle())) {
-        let run = Scenario::named(name)
-            .unwrap()
-            .run(Stop::AfterInvoke)
-            .unwrap();
+        let run = after_invoke(&named(name));
         with_random_keys(&mut open_dump(theme, &run), theme, seed);
         with_random_keys(&mut open(theme, [&run.model]), theme, seed);
         with_random_keys(&mut demo::app(theme).unwrap(), theme, seed);

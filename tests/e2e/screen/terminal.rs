@@ -65,5 +65,5 @@ fn saving_asks_before_it_replaces_a_file() {
 #[test]
 fn without_a_terminal_it_says_what_to_use() {
     arenaprobe!("demo").refuses("needs a terminal");
-    arenaprobe!("--gdb", "127.0.0.1:1").refuses("arenaprobe report");
+    arenaprobe!("--gdb", "no-port").refuses("arenaprobe report");
 }

@@ -1,0 +1,40 @@
+//! Scenarios, runs and models that several files of tests start from.
+
+use fixtures::model::{Conv, Graph, Type};
+use fixtures::{Run, Scenario, Stop};
+
+pub fn named(name: &str) -> Scenario {
+    Scenario::named(name).unwrap()
+}
+
+/// The state when AllocateTensors() has returned, or has failed.
+#[track_caller]
+pub fn after_allocate(scenario: &Scenario) -> Run {
+    scenario.run(Stop::AfterAllocate).unwrap()
+}
+
+#[track_caller]
+pub fn after_invoke(scenario: &Scenario) -> Run {
+    scenario.run(Stop::AfterInvoke).unwrap()
+}
+
+/// A model of one RELU on this input.
+pub fn one_relu(name: &str, element: Type, shape: &[i32]) -> Vec<u8> {
+    let mut graph = Graph::new("main");
+    let input = graph.input(name, element, shape);
+    let output = graph.relu(input);
+    graph.output(output);
+    graph.into_model().bytes()
+}
+
+/// A chain whose two ends are its largest tensors. The greedy planner puts both at offset 0, and
+/// then has to stack the two between them.
+pub fn badly_planned(element: Type) -> Vec<u8> {
+    let mut graph = Graph::new("main");
+    let mut image = graph.input("image", element, &[1, 16, 16, 12]);
+    for channels in [10, 11, 14] {
+        image = graph.conv(image, Conv::new(channels, 3));
+    }
+    graph.output(image);
+    graph.into_model().bytes()
+}
