@@ -134,7 +134,8 @@ impl ArenaBar {
             vec![1; labels.len()]
         };
         while widths.iter().sum::<usize>() < width {
-            let density = |part: &usize| self.parts[*part].bytes * 1024 / widths[*part] as u64;
+            let density =
+                |part: &usize| u128::from(self.parts[*part].bytes) * 1024 / widths[*part] as u128;
             match (0..widths.len()).max_by_key(density) {
                 Some(fullest) => widths[fullest] += 1,
                 None => break,
@@ -171,5 +172,24 @@ impl Widget for ArenaBar {
                 draw::line(Span::styled(&part.label, ink), place, buf);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Some thousands of tensors of the largest size that a model may have add up to this.
+    #[test]
+    fn a_huge_head_takes_all_the_spare_width() {
+        let bar = ArenaBar {
+            theme: Theme::default(),
+            title: Line::default(),
+            parts: vec![
+                Part::new(Paint::Head, "head", 1 << 54),
+                Part::new(Paint::Tail, "tail", 16),
+            ],
+        };
+        assert_eq!(bar.widths(80), [71, 9]);
     }
 }

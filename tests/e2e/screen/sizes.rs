@@ -4,10 +4,12 @@ use arenaprobe::commands::demo;
 use arenaprobe::session::{Event, RunState};
 use arenaprobe::tui::{App, Screen};
 use arenaprobe_widgets::theme::{Colors, Theme};
+use fixtures::model::Type;
 use ratatui::style::Color;
 
 use super::{draw, open, open_dump, press};
-use crate::scenarios::{after_invoke, named};
+use crate::scenarios::{after_invoke, named, one_relu};
+use crate::support::saved;
 
 const THEMES: [Theme; 4] = [
     Theme {
@@ -95,5 +97,13 @@ fn any_keys_on_any_kind_of_input() {
         with_random_keys(&mut open_dump(theme, &run), theme, seed);
         with_random_keys(&mut open(theme, [&run.model]), theme, seed);
         with_random_keys(&mut demo::app(theme).unwrap(), theme, seed);
+    }
+}
+
+#[test]
+fn any_keys_on_tensors_of_the_largest_size_or_of_none() {
+    for (seed, shape) in (0..).zip([[1 << 20, 1 << 20], [i32::MAX; 2], [0, 4]]) {
+        let file = saved(&one_relu("input", Type::Int8, &shape));
+        with_random_keys(&mut open(THEMES[0], [file.path()]), THEMES[0], seed);
     }
 }
