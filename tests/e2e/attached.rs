@@ -102,7 +102,7 @@ impl Attached {
     }
 
     pub fn recording(&self) -> Opened {
-        arenaprobe::recording::open(std::fs::read(self.file()).unwrap().into(), &[]).unwrap()
+        crate::recorded::open(&self.file())
     }
 
     pub fn truth(&self) -> fixtures::Truth {

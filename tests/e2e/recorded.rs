@@ -1,7 +1,7 @@
 //! What a recording holds, against what the firmware traced and printed.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arenaprobe::source::Opened;
 use arenaprobe_runtime::history::History;
@@ -40,6 +40,10 @@ pub fn traced(scenario: &Scenario, invocations: u32) -> Vec<truth::Op> {
     let machine = scenario.clone().trace(invocations).start().unwrap();
     let truth = machine.wait_until(|truth| truth.invocations() >= invocations as usize);
     truth.unwrap().interpreter().ops.clone()
+}
+
+pub fn open(file: &Path) -> Opened {
+    arenaprobe::recording::open(std::fs::read(file).unwrap().into(), &[]).unwrap()
 }
 
 pub fn history(recording: &Opened) -> &History {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::recorded::{history, ops};
+use crate::recorded::{self, history, ops};
 use crate::routes::{FITS, assert_reports, dumped};
 use crate::scenarios::{after_allocate, after_invoke, named};
 use crate::support::arenaprobe;
@@ -120,7 +120,7 @@ fn a_dump_reads_the_same_from_its_recording_which_holds_no_code() {
         assert_eq!(saved["interpreters"], original["interpreters"], "{name}");
         assert_eq!(saved["other_arenas"], original["other_arenas"], "{name}");
 
-        let opened = recording::open(std::fs::read(&file).unwrap().into(), &[]).unwrap();
+        let opened = recorded::open(&file);
         let sections = &opened.clues.firmware.as_ref().unwrap().sections;
         let code = sections
             .iter()

@@ -1,10 +1,11 @@
 //! The screen in a real terminal, on real firmware behind the probe bridge.
 
 use arenaprobe_runtime::text::grouped;
-use fixtures::bridge::{CYCLES_PER_RUN, Options};
+use fixtures::bridge::{CYCLES_PER_RUN, Mishap, Options};
 
 use super::pty::Pty;
 use crate::attached::{Attached, Route};
+use crate::recorded::{self, assert_steps_as, history, ops};
 use crate::scenarios::named;
 use crate::support::arenaprobe;
 
@@ -36,6 +37,60 @@ fn stepping_forth_and_back_and_saving() {
     target.assert_left_alone();
     let compared = arenaprobe!("diff", pty.file("run.arena"), pty.file("tensors.npz")).text();
     assert!(compared.contains("12 tensors compared"), "{compared}");
+}
+
+#[test]
+fn s_stops_after_each_op_that_the_firmware_traced_and_n_steps_over_subgraphs() {
+    let target = Attached::by(Route::Probe, &named("while").trace(1));
+    let truth = target.truth();
+    let mut pty = open(&target, &["--reset"]);
+    pty.expect("", &["stopped", "after AllocateTensors()"]);
+    let (_last, others) = truth.interpreter().ops.split_last().unwrap();
+    for op in others {
+        let place = match op.subgraph {
+            0 => format!("after op {} ", op.op),
+            subgraph => format!("after op {subgraph}:{} ", op.op),
+        };
+        pty.expect("s", &["stopped", &place]);
+    }
+    pty.expect("s", &["stopped", "at the end of Invoke()"]);
+    // Behind the end of the history it runs nothing, so the recording gains no op.
+    pty.expect("pp", &["op 1:0 LESS in history"]);
+    pty.expect("s", &["op 1 WHILE in history"]);
+    pty.expect("w\r", &["Wrote 13 ops"]);
+    assert_steps_as(&recorded::open(&pty.file("run.arena")), truth.interpreter());
+    pty.expect("snn", &["stopped", "Invoke 2/2", "after op 1 "]);
+    assert_eq!(pty.end("q"), 0);
+    target.assert_left_alone();
+}
+
+#[test]
+fn r_connects_again_and_keeps_the_history() {
+    let (target, mut pty) = attach("demo", &[]);
+    pty.expect("", &["stopped"]);
+    pty.expect("nn", &["stopped", "after op 1"]);
+    target.bridge().schedule(0, Mishap::Cut);
+    pty.expect("", &["disconnected", "R reconnect"]);
+    pty.expect("R", &["stopped", "at the start of Invoke()"]);
+    pty.expect("n", &["stopped", "Invoke 2/2", "after op 0"]);
+    pty.expect("w\r", &["Wrote 3 ops"]);
+    assert_eq!(
+        ops(history(&recorded::open(&pty.file("run.arena")))),
+        "0 1 0"
+    );
+    assert_eq!(pty.end("q"), 0);
+    target.assert_left_alone();
+}
+
+#[test]
+fn r_tries_again_when_the_first_attempt_to_attach_failed() {
+    let target = Attached::by(Route::Probe, &named("demo"));
+    target.bridge().schedule(10, Mishap::Cut);
+    let mut pty = open(&target, &[]);
+    pty.expect("", &["No link to the target"]);
+    pty.expect("R", &["stopped", "at the start of Invoke()"]);
+    assert_eq!(pty.end("q"), 0);
+    target.assert_left_alone();
 }
 
 #[test]
