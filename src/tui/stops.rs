@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arenaprobe_runtime::guard::Violation;
 use arenaprobe_runtime::ids::OpId;
 use arenaprobe_runtime::text::counted;
-use arenaprobe_widgets::details::labelled;
+use arenaprobe_widgets::draw::labelled;
 use arenaprobe_widgets::{draw, theme};
 use ratatui::text::{Line, Span};
 
