@@ -260,7 +260,13 @@ impl<'a> Blocks<'a> {
             let name = self
                 .scene
                 .name(&self.scene.interpreter.buffers[block.index]);
-            (width >= 14 && !name.is_empty()).then(|| draw::ending(&name, width - 2))
+            // A tensor's name tells most at its end; a sentence cut there tells nothing.
+            let has_room = if block.id.is_tensor() {
+                width >= 14
+            } else {
+                name.width() + 2 <= width
+            };
+            (has_room && !name.is_empty()).then(|| draw::ending(&name, width - 2))
         }));
         lines.truncate(rows);
         lines
