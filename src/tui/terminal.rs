@@ -130,8 +130,11 @@ struct Restore;
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        // A terminal that has hung up cannot be restored, nor told so.
-        let _ = ratatui::try_restore();
+        // After a panic's hook, doing it again would put the cursor back on top of the report.
+        if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
+            // A terminal that has hung up cannot be restored, nor told so.
+            let _ = ratatui::try_restore();
+        }
     }
 }
 

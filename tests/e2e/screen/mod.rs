@@ -2,9 +2,12 @@
 
 mod frames;
 mod live;
+mod panic;
 pub mod pty;
 pub mod sizes;
 mod terminal;
+mod text;
+mod waiting;
 
 use std::ffi::OsString;
 

@@ -26,9 +26,17 @@ impl Pty {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         variables: &[(&str, &str)],
     ) -> Self {
+        Self::of(env!("CARGO_BIN_EXE_arenaprobe"), arguments, variables)
+    }
+
+    pub fn of(
+        program: impl AsRef<OsStr>,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        variables: &[(&str, &str)],
+    ) -> Self {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
         let folder = tempfile::tempdir().unwrap();
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_arenaprobe"));
+        let mut command = CommandBuilder::new(program);
         command.args(arguments);
         command.cwd(folder.path());
         command.env_clear();
@@ -104,6 +112,14 @@ impl Pty {
     /// Types `keys`, waits for the end, checks that the terminal is as it was, and gives the exit status.
     #[track_caller]
     pub fn end(&mut self, keys: &str) -> u32 {
+        let (status, shown) = (self.end_anyhow(keys), self.screen().contents());
+        assert!(!shown.contains("panicked"), "{shown}");
+        status
+    }
+
+    /// The same, where a panic is expected.
+    #[track_caller]
+    pub fn end_anyhow(&mut self, keys: &str) -> u32 {
         self.keys.write_all(keys.as_bytes()).unwrap();
         while let Ok(bytes) = self.output.recv_timeout(PATIENCE) {
             self.emulator.process(&bytes);
@@ -114,11 +130,7 @@ impl Pty {
             "{}",
             screen.contents()
         );
-        assert!(
-            !screen.contents().contains("panicked"),
-            "{}",
-            screen.contents()
-        );
+
         assert_eq!(
             format!("{:?}", self.master.get_termios()),
             self.modes_before
