@@ -66,7 +66,7 @@ fn survives(name: &str, reader: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: us
 
 #[test]
 fn models() {
-    survives("model", readers::file, &seeds::model(), 200);
+    survives("model", readers::file, &seeds::model(), 600);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn dumps() {
 
 #[test]
 fn arenas() {
-    survives("arena", readers::arena, &seeds::arena(), 150);
+    survives("arena", readers::arena, &seeds::arena(), 400);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn logs() {
 
 #[test]
 fn recordings() {
-    survives("recording", readers::recording, &seeds::recording(), 60);
+    survives("recording", readers::recording, &seeds::recording(), 160);
 }
 
 #[test]

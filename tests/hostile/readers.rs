@@ -5,15 +5,21 @@
 
 use std::io::{BufRead, BufReader, Cursor, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use arenaprobe::commands::demo;
+use arenaprobe::diff::{self, Comparison};
 use arenaprobe::inputs::Content;
-use arenaprobe::report::{Whole, findings_json, findings_text, svg};
+use arenaprobe::recording;
+use arenaprobe::report::findings_text::{self, Order};
+use arenaprobe::report::optimized::Summary;
+use arenaprobe::report::{Whole, findings_json, svg};
 use arenaprobe::source::Opened;
 use arenaprobe::target::gdb::GdbTarget;
 use arenaprobe::target::{Register, Target};
-use arenaprobe::tui::{App, Screen};
+use arenaprobe::tui::{App, DiffApp, Screen};
 use arenaprobe_runtime::diagnosis::log::Log;
 use arenaprobe_runtime::diagnosis::{Case, diagnose};
 use arenaprobe_runtime::ids::{Address, Span};
@@ -22,6 +28,7 @@ use arenaprobe_runtime::kernels::KernelSet;
 use arenaprobe_runtime::layout::candidates;
 use arenaprobe_runtime::memory::{CachedMemory, Memory, MemoryImage};
 use arenaprobe_runtime::model::Model;
+use arenaprobe_runtime::optimize::{Effort, Goal, optimize};
 use arenaprobe_runtime::snapshot::Interpreter;
 use bytes::Bytes;
 use ratatui::buffer::Buffer;
@@ -54,22 +61,72 @@ fn parts(mut bytes: &[u8]) -> Vec<Bytes> {
     parts
 }
 
-/// Every report, and one view at one position. Both vary with the input, as drawing all is slow.
-fn show(opened: Opened) {
-    const VIEWS: usize = 6;
-    let report = Whole::new(&opened, Some(1), Some(1));
-    serde_json::to_vec(&report.json()).expect("a report is JSON");
-    let shown = report.text() + &svg::picture(&opened);
+/// Puts `opened` to one of its uses. `bytes` choose which, as all of them for each input is slow.
+fn put_to_use(opened: Opened, bytes: &[u8]) {
+    let sum = bytes.iter().map(|byte| u64::from(*byte)).sum();
+    let mut random = fastrand::Rng::with_seed(sum);
+    match random.u8(..8) {
+        0 => {
+            let report = Whole::new(&opened, Some(1), Some(1));
+            serde_json::to_vec(&report.json()).expect("a report is JSON");
+            assert_is_text(&report.text());
+        }
+        1 => assert_is_text(&svg::picture(&opened)),
+        2 => explain(&opened, None),
+        3 => rewrite(&opened, random.bool()),
+        4 => compare(opened, &mut random),
+        _ => explore(
+            App::new(Default::default(), opened),
+            "123456nnp!gGvz+jl",
+            &mut random,
+        ),
+    }
+}
+
+fn assert_is_text(shown: &str) {
     assert!(!shown.contains('\x1b'), "an escape sequence got through");
-    explain(&opened, None);
-    let mut app = App::new(Default::default(), opened);
-    let tabs = std::iter::repeat_n(KeyCode::Tab, shown.len() % VIEWS);
-    tabs.chain(std::iter::repeat_n(
-        KeyCode::Char('n'),
-        shown.len() / VIEWS % 4,
-    ))
-    .for_each(|key| app.press(key));
-    app.draw(&mut Buffer::empty(Rect::new(0, 0, 60, 16)));
+}
+
+fn explore(mut screen: impl Screen, keys: &str, random: &mut fastrand::Rng) {
+    for _ in 0..random.u8(..6) {
+        screen.press(match keys.as_bytes()[random.usize(..keys.len())] {
+            b'\t' => KeyCode::Tab,
+            key => KeyCode::Char(key.into()),
+        });
+    }
+    screen.draw(&mut Buffer::empty(Rect::new(0, 0, 60, 16)));
+}
+
+/// What is written from damaged input must still be readable.
+fn rewrite(opened: &Opened, reorder: bool) {
+    for interpreter in &opened.snapshot.interpreters {
+        let goal = Goal {
+            reorder,
+            keep_inputs: !reorder,
+        };
+        if let Ok(optimized) = optimize(interpreter.into(), goal, &Effort::glance()) {
+            assert_is_text(&Summary::new(interpreter, &optimized, None).text());
+        }
+    }
+    if let Ok(bytes) = recording::to_bytes(opened) {
+        recording::open(bytes.into(), &[]).expect("a recording that we wrote opens");
+    }
+}
+
+fn compare(opened: Opened, random: &mut fastrand::Rng) {
+    static DEMO: LazyLock<Opened> =
+        LazyLock::new(|| recording::open(demo::RECORDING.into(), &[]).expect("the demo opens"));
+    let paths = ["damaged", "demo"].map(Path::new);
+    let open = |path: &Path| Ok(if path == paths[0] { &opened } else { &*DEMO }.clone());
+    if let Ok(comparison) = Comparison::new(paths, open, None) {
+        diff::json(&comparison);
+        assert_is_text(&diff::text(&comparison));
+        explore(
+            DiffApp::new(Default::default(), comparison),
+            "\tnjG+",
+            random,
+        );
+    }
 }
 
 fn explain(opened: &Opened, log: Option<&Log>) {
@@ -78,8 +135,7 @@ fn explain(opened: &Opened, log: Option<&Log>) {
         ..opened.case()
     });
     findings_json::of(&diagnosis, opened, 10);
-    let shown = findings_text::of(&diagnosis, opened, findings_text::Order::FindingsFirst);
-    assert!(!shown.contains('\x1b'), "an escape sequence got through");
+    assert_is_text(&findings_text::of(&diagnosis, opened, Order::FindingsFirst));
 }
 
 /// One file of any kind: a model, a C array, an ELF with DWARF, or a dump with addresses.
@@ -94,7 +150,7 @@ pub fn file(bytes: &[u8]) -> bool {
                     .into_iter()
                     .map(|model| Interpreter::of_model(Arc::new(model), kernels)),
             );
-            show(opened);
+            put_to_use(opened, bytes);
         }
         Ok(Content::Elf(elf)) => {
             let _ = candidates(&elf.firmware.layouts);
@@ -112,7 +168,7 @@ pub fn file(bytes: &[u8]) -> bool {
                 None,
             );
         }
-        Ok(Content::Memory(memory, _)) => drop(memory.spans()),
+        Ok(Content::Memory(memory, _)) => _ = decode(memory, Clues::default(), bytes),
         Ok(Content::Raw(_) | Content::Recording(_)) | Err(_) => return false,
     }
     true
@@ -128,18 +184,21 @@ pub fn arena(bytes: &[u8]) -> bool {
         models: models.map(Arc::new).collect(),
         ..Clues::default()
     };
-    let memory = MemoryImage::of(RAM, parts[0].clone());
-    let snapshot = inspect(&mut CachedMemory::offline(memory.clone()), &clues);
-    snapshot
-        .map(|snapshot| {
-            show(Opened {
-                snapshot,
-                clues,
-                memory,
-                ..Opened::default()
-            })
-        })
-        .is_ok()
+    decode(MemoryImage::of(RAM, parts[0].clone()), clues, bytes)
+}
+
+fn decode(memory: MemoryImage, clues: Clues, bytes: &[u8]) -> bool {
+    let Ok(snapshot) = inspect(&mut CachedMemory::offline(memory.clone()), &clues) else {
+        return false;
+    };
+    let opened = Opened {
+        snapshot,
+        clues,
+        memory,
+        ..Opened::default()
+    };
+    put_to_use(opened, bytes);
+    true
 }
 
 pub fn log(bytes: &[u8]) -> bool {
@@ -159,8 +218,8 @@ pub fn recording(bytes: &[u8]) -> bool {
             .expect("memory takes all writes");
     }
     let zipped = zip.finish().expect("memory takes all writes").into_inner();
-    arenaprobe::recording::open(zipped.into(), &[])
-        .map(show)
+    recording::open(zipped.into(), &[])
+        .map(|opened| put_to_use(opened, bytes))
         .is_ok()
 }
 
