@@ -10,10 +10,10 @@ use arenaprobe_runtime::model::Model;
 use arenaprobe_runtime::text::{counted, grouped};
 
 use super::columns::Columns;
-use super::text::WIDTH;
 use crate::output;
 use crate::source::Opened;
 
+const WIDTH: u16 = 80;
 const BAR_CELLS: u64 = 72;
 const OPS_LISTED: usize = 8;
 

@@ -9,8 +9,6 @@ use super::columns::Columns;
 use super::summary::{place_of, summary};
 use crate::source::Opened;
 
-/// Paragraphs are broken at this width.
-pub const WIDTH: u16 = 80;
 /// More of one kind than this are counted and not listed.
 pub const MAX_LISTED: usize = 8;
 

@@ -13,8 +13,7 @@ use arenaprobe_runtime::snapshot::Interpreter;
 use arenaprobe_widgets::plan::{self, Block, Section};
 
 use super::columns::Columns;
-use super::text::{WIDTH, section};
-use crate::output::hanging;
+use super::text::section;
 use crate::source::Opened;
 
 pub struct Fitting<'a> {
@@ -122,7 +121,7 @@ fn address_in(elf: &Elf, model: &Model) -> Option<Address> {
 
 fn as_text(source: &Section) -> String {
     let block = |block: &Block| match block {
-        Block::Text(_, text) => hanging("  ", text, WIDTH),
+        Block::Text(_, text) => format!("  {text}\n"),
         Block::Table(table) => {
             let mut columns = Columns::new(table.headings.iter().map(String::as_str));
             table
