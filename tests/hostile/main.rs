@@ -40,7 +40,7 @@ fn damaged(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     bytes
 }
 
-/// With `FUZZ_SEEDS` set, also saves the seeds in that folder, for `fuzz/run`.
+/// For `fuzz/run`, the seeds are saved in the folder `FUZZ_SEEDS`, and `FUZZ_SCALE` multiplies `rounds`.
 fn survives(name: &str, reader: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: usize) {
     for (index, seed) in seeds.iter().enumerate() {
         assert!(
@@ -54,11 +54,12 @@ fn survives(name: &str, reader: fn(&[u8]) -> bool, seeds: &[Vec<u8>], rounds: us
             std::fs::write(folder.join(format!("seed-{index}")), seed).unwrap();
         }
     }
+    let scale = std::env::var("FUZZ_SCALE").map_or(1, |scale| scale.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(1);
     let accepted = seeds
         .iter()
         .cycle()
-        .take(rounds)
+        .take(rounds * scale)
         .filter(|seed| reader(&damaged(seed, &mut random)))
         .count();
     assert!(accepted > 0, "no damaged input got past the first check");
