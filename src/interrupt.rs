@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::{output, progress};
+
 /// A second signal within this time is the same request, and must not lose what the first one saves.
 const IMPATIENCE: Duration = Duration::from_secs(1);
 
@@ -40,6 +42,7 @@ fn on_signal() {
     let mut state = state();
     if state.holds > 0 {
         state.requested_at = Some(Instant::now());
+        progress::stopping();
         return state.listeners.iter().for_each(|listener| listener());
     }
     if state
@@ -52,7 +55,7 @@ fn on_signal() {
         // It is gone already if it was finished.
         let _ = std::fs::remove_file(path);
     }
-    crate::output::print_error("interrupted");
+    output::print_error("interrupted");
     std::process::exit(crate::COULD_NOT_RUN.into());
 }
 

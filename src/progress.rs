@@ -42,6 +42,13 @@ pub fn writing(path: &Path) {
     say(&format!("writing {}", printable_path(path)));
 }
 
+/// Shows that Ctrl-C was heard, where acting on it takes a while.
+pub fn stopping() {
+    if let Some(bar) = line().as_ref() {
+        bar.set_prefix("stopping");
+    }
+}
+
 /// Call this before anything else is written to the terminal.
 pub fn clear() {
     if let Some(bar) = line().take() {
@@ -50,9 +57,10 @@ pub fn clear() {
 }
 
 fn start() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}, Ctrl-C stops");
+    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}, {prefix}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
     let bar = ProgressBar::hidden().with_style(style.tick_chars("|/-\\ "));
+    bar.set_prefix("Ctrl-C stops");
     let later = bar.clone();
     std::thread::spawn(move || {
         std::thread::sleep(QUIET_FOR);

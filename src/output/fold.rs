@@ -16,16 +16,21 @@ pub fn for_stream(text: &str, stream: &impl IsTerminal) -> String {
     }
 }
 
-/// The rest hangs under the last column of a table's row, unless that leaves too little room.
+/// The rest of a table's row hangs under its last column or, with little room there, its second.
 fn fold(line: &str, width: u16) -> String {
     if line.width() <= width.into() {
         return format!("{line}\n");
     }
+    let gaps = line
+        .match_indices("  ")
+        .map(|(gap, _)| line.len() - line[gap..].trim_start_matches(' ').len());
     let indent = line.len() - line.trim_start_matches(' ').len();
-    let last_column = line.rfind("  ").map_or(0, |gap| gap + 2);
+    let mut columns = gaps.filter(|column| *column > indent);
+    let (second, last) = (columns.next(), columns.last());
     let has_room = |start: &usize| line[..*start].width() <= usize::from(width / 2);
-    let start = [last_column, indent]
+    let start = [last, second, Some(indent)]
         .into_iter()
+        .flatten()
         .find(has_room)
         .unwrap_or(0);
     hanging(&line[..start], &line[start..], width)
@@ -51,7 +56,7 @@ mod tests {
         );
         assert_eq!(
             fold("  Id  1,024  one two", 16),
-            "  Id  1,024  one\n  two\n"
+            "  Id  1,024  one\n      two\n"
         );
         assert_eq!(fold("  a    b", 8), "  a    b\n");
     }

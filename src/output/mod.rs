@@ -44,10 +44,8 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
 
 pub fn print_error(message: &str) {
     progress::clear();
-    let (mut stderr, text) = (
-        std::io::stderr(),
-        format!("error: {}\n", printable_lines(message)),
-    );
+    let mut stderr = std::io::stderr();
+    let text = format!("error: {}\n", printable_lines(message));
     // With standard error closed there is nobody left to tell.
     let _ = stderr.write_all(fold::for_stream(&text, &stderr).as_bytes());
 }

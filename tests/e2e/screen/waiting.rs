@@ -52,6 +52,18 @@ fn ctrl_c_ends_a_slow_input_and_leaves_nothing() {
     assert_eq!(files_in(pty.file("")), [""; 0]);
 }
 
+#[test]
+fn ctrl_c_is_acknowledged_while_a_silent_server_is_waited_out() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap().to_string();
+    let mut pty = Pty::start(["report", "--gdb", &address], &[("TERM", "xterm")]);
+    let connection = server.accept().unwrap();
+    pty.expect("", &["attaching", "Ctrl-C stops"]);
+    pty.expect("\x03", &["attaching", "stopping"]);
+    drop(connection);
+    assert_eq!(pty.end(""), 2);
+}
+
 /// A dump with so much noise beside it that packing it outlasts any key by far.
 fn large_dump() -> Pty {
     let run = after_allocate(&Scenario::new(samples::branches()));
