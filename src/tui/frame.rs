@@ -57,9 +57,9 @@ fn warning(app: &App) -> Option<(String, Style)> {
         }
         _ => {}
     }
-    // Findings has the same words.
-    if let Some(report) = trouble::guard_report(app).filter(|_| app.view != View::Findings) {
-        return Some(report);
+    if let Some(report) = trouble::guard_report(app) {
+        // Findings has the same words.
+        return (app.view != View::Findings).then_some(report);
     }
     // The header has no room for why a breakpoint or a watchpoint has stopped the run.
     if let Some(RunState::Stopped(why)) = app.run_state()
