@@ -20,7 +20,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let terminal = Terminal::new("run the demo in one")?;
-    terminal.run(&mut app(args.screen.theme())?)?;
+    let mut app = app(args.screen.theme())?;
+    let shown = terminal.run(&mut app);
+    app.finish_saving().and(shown)?;
     Ok(Outcome::Healthy)
 }
 

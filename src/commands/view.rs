@@ -40,7 +40,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
 fn show_files(args: &Args, theme: Theme) -> Result<App> {
     let mut app = App::new(theme, args.source.open()?);
     app.set_replay_args(args.replay);
-    Terminal::new(WITHOUT_TERMINAL)?.run(&mut app)?;
+    let shown = Terminal::new(WITHOUT_TERMINAL)?.run(&mut app);
+    app.finish_saving().and(shown)?;
     Ok(app)
 }
 
@@ -54,7 +55,7 @@ fn show_target(args: &Args, theme: Theme) -> Result<App> {
     app.set_replay_args(args.replay);
     let shown = terminal.run(&mut app);
     progress::say("letting go of the target");
-    session.finish().and(shown)?;
+    session.finish().and(app.finish_saving()).and(shown)?;
     match app.run_state() {
         // The screen is gone, and the reason would go with it.
         Some(RunState::Disconnected(why)) if !app.has_target() => bail!(why.clone()),

@@ -1,7 +1,5 @@
 //! Work that would hold up a frame runs on another thread, and reports back.
 
-use std::thread::{self, JoinHandle};
-
 use super::App;
 
 impl App {
@@ -10,14 +8,13 @@ impl App {
         &mut self,
         work: impl FnOnce() -> T + Send + 'static,
         done: impl FnOnce(&mut Self, T) + Send + 'static,
-    ) -> Option<JoinHandle<()>> {
+    ) {
         let Some(mailbox) = self.mailbox.clone() else {
-            done(self, work());
-            return None;
+            return done(self, work());
         };
-        Some(thread::spawn(move || {
+        std::thread::spawn(move || {
             let result = work();
             mailbox.post(move |app| done(app, result));
-        }))
+        });
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
+use std::sync::mpsc::{Receiver, channel};
 
 use arenaprobe_runtime::text::printable;
 use arenaprobe_widgets::theme;
+use color_eyre::eyre::WrapErr;
 use color_eyre::{Report, Result};
 use ratatui::text::{Line, Span};
 
@@ -20,15 +21,20 @@ pub struct Contents {
     pub pack: Box<dyn FnOnce() -> Result<Vec<u8>> + Send>,
 }
 
-/// Dropping it waits for the file, so that no way of quitting loses it.
 pub struct Saving {
     name: String,
     /// Set by whichever comes first: the user who cancels, or the thread that begins to write.
     settled: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    outcome: Receiver<Result<()>>,
 }
 
 impl Saving {
+    fn wait(self) -> Result<()> {
+        self.outcome
+            .recv()
+            .wrap_err_with(|| format!("{} was not written", self.name))?
+    }
+
     pub fn line(&self) -> Line<'static> {
         Line::from(vec![
             Span::styled(format!("○ Writing {}…", self.name), theme::WARNING),
@@ -37,47 +43,44 @@ impl Saving {
     }
 }
 
-impl Drop for Saving {
-    fn drop(&mut self) {
-        if let Some(thread) = self.thread.take() {
-            progress::say(&format!("writing {}", self.name));
-            // A panic there has been reported by the hook.
-            let _ = thread.join();
-        }
-    }
-}
-
 impl App {
     pub(super) fn save(&mut self, name: &str, file: OutputFile, contents: Contents) {
         let settled = Arc::new(AtomicBool::new(false));
+        let (report, outcome) = channel();
         self.saving = Some(Saving {
             name: name.to_owned(),
             settled: settled.clone(),
-            thread: None,
+            outcome,
         });
         let success = format!("Wrote {} to {name}.", contents.what);
         let work = move || {
             let bytes = (contents.pack)();
             let is_wanted = !settled.swap(true, Ordering::Relaxed);
-            is_wanted.then(|| file.write_bytes(&bytes?))
+            is_wanted
+                && report
+                    .send(bytes.and_then(|bytes| file.write_bytes(&bytes)))
+                    .is_ok()
         };
-        let thread = self.in_background(work, |app, outcome| {
-            let Some(outcome) = outcome else { return };
-            app.forget_saving();
-            match outcome {
-                Ok(()) => app.tell(success),
-                Err(error) => app.fail_to_save(&error),
+        self.in_background(work, |app, has_outcome| {
+            match app.saving.take_if(|_| has_outcome).map(Saving::wait) {
+                Some(Ok(())) => app.tell(success),
+                Some(Err(error)) => app.fail_to_save(&error),
+                None => {}
             }
         });
-        if let Some(saving) = &mut self.saving {
-            saving.thread = thread;
-        }
+    }
+
+    /// Call this once the screen is gone, so that no way of quitting loses a file or hides its failure.
+    pub fn finish_saving(&mut self) -> Result<()> {
+        self.saving.take().map_or(Ok(()), |saving| {
+            progress::say(&format!("writing {}", saving.name));
+            saving.wait()
+        })
     }
 
     pub(super) fn cancel_saving(&mut self) {
-        let is_in_time = |saving: &Saving| !saving.settled.swap(true, Ordering::Relaxed);
-        if self.saving.as_ref().is_some_and(is_in_time) {
-            self.forget_saving();
+        let is_in_time = |saving: &mut Saving| !saving.settled.swap(true, Ordering::Relaxed);
+        if self.saving.take_if(is_in_time).is_some() {
             self.tell("Nothing was written.");
         }
     }
@@ -86,11 +89,5 @@ impl App {
     pub(super) fn fail_to_save(&mut self, error: &Report) {
         self.done = false;
         self.complain(printable(format!("{error:#}").as_bytes()));
-    }
-
-    fn forget_saving(&mut self) {
-        if let Some(mut saving) = self.saving.take() {
-            saving.thread = None;
-        }
     }
 }

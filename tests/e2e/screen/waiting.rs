@@ -96,6 +96,16 @@ fn a_signal_waits_for_the_file_too() {
 }
 
 #[test]
+fn a_save_that_fails_after_the_screen_has_gone_is_reported() {
+    let mut pty = large_dump();
+    std::fs::create_dir(pty.file("gone")).unwrap();
+    pty.expect("wgone/a.arena\r", &["Writing gone"]);
+    std::fs::remove_dir(pty.file("gone")).unwrap();
+    assert_eq!(pty.end("\x03"), 2);
+    assert!(pty.screen().contents().contains("error: cannot create"));
+}
+
+#[test]
 fn esc_cancels_a_save_and_a_save_that_fails_takes_back_the_q() {
     let mut pty = large_dump();
     pty.expect("w\r", &["Writing run.arena", "Esc cancels"]);
