@@ -85,9 +85,37 @@ impl Breakpoint {
                 };
                 let (tensor, buffer) = (interpreter.model.tensor(tensor)?, interpreter.buffer(id)?);
                 let array = Array::of_tensor(tensor, &buffer.shape, read(span)?);
-                let index = (0..array.len()).find(|index| array.raw(*index).to_f64().is_nan())?;
+                let index = first_nan(&array)?;
                 Some(format!("as op {op} wrote a NaN to element {index} of {id}"))
             }),
         }
+    }
+}
+
+fn first_nan(array: &Array) -> Option<usize> {
+    if array.is_integer() {
+        return None;
+    }
+    (0..array.len()).find(|index| array.raw(*index).to_f64().is_nan())
+}
+
+#[cfg(test)]
+mod tests {
+    use arenaprobe_runtime::model::ElementType;
+
+    use super::*;
+
+    #[test]
+    fn only_a_nan_in_a_float_counts() {
+        let floats = [1.0, f32::NEG_INFINITY, -f32::NAN]
+            .map(f32::to_le_bytes)
+            .concat();
+        let first = |element, length, bytes: &[u8]| {
+            first_nan(&Array::new(element, vec![length], bytes.to_vec().into()).unwrap())
+        };
+        assert_eq!(first(ElementType::FLOAT32, 3, &floats), Some(2));
+        assert_eq!(first(ElementType::FLOAT32, 2, &floats), None);
+        assert_eq!(first(ElementType::INT32, 3, &floats), None);
+        assert_eq!(first(ElementType::FLOAT16, 2, &[0, 0x7c, 1, 0xfc]), Some(1));
     }
 }
