@@ -4,6 +4,7 @@ use arenaprobe_runtime::diagnosis::peek;
 use arenaprobe_runtime::firmware::Symbol;
 use arenaprobe_runtime::ids::{Address, Span, align_up};
 use arenaprobe_runtime::layout::names::{ALLOCATOR, INTERPRETER};
+use arenaprobe_runtime::layout::{VARIABLE_BYTES, VARIABLE_TABLE_BYTES};
 use arenaprobe_runtime::memory::Memory;
 use arenaprobe_runtime::plan::Planner;
 
@@ -14,9 +15,6 @@ use crate::target::Target;
 
 /// The allocators and the greedy planner fit into this in every version.
 const GREEDY_CONSTRUCTOR_BYTES: u64 = 256;
-/// A `MicroResourceVariables` has an array, a capacity and a count.
-const VARIABLE_TABLE_BYTES: u32 = 12;
-const VARIABLE_BYTES: u64 = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arenas {
@@ -235,7 +233,7 @@ impl Run<'_> {
                     u64::from(capacity) * VARIABLE_BYTES,
                 );
                 sizes.extend([
-                    VARIABLE_TABLE_BYTES,
+                    VARIABLE_TABLE_BYTES as u32,
                     if align_up(usual) == room { usual } else { room } as u32,
                 ]);
             }

@@ -1,7 +1,7 @@
 //! For firmware whose constructors are inlined: moves the objects that they made to a new arena,
 //! and sets them back to how they began.
 
-use arenaprobe_runtime::ids::{Address, Span};
+use arenaprobe_runtime::ids::{Address, Span, WORD};
 use arenaprobe_runtime::layout::Layouts;
 use arenaprobe_runtime::layout::names::{
     ALLOCATOR, GRAPH, INTERPRETER, NON_PERSISTENT_ARENA, PERSISTENT_ARENA, SINGLE_ARENA,
@@ -36,7 +36,7 @@ pub fn rewind(run: &mut Run<'_>, arenas: Arenas) -> Result<Address> {
         .as_ref()
         .filter(|arena| is_sound && arena.tail.contains(target.allocator));
     let arena = arena.ok_or_else(|| Obstacle::inlined("for MicroInterpreter's constructor"))?;
-    let from = Span::between(target.allocator, Address(arena.tail.end().0 & !3));
+    let from = Span::between(target.allocator, arena.tail.end().aligned_down(WORD));
     let holder = arenas.persistent.unwrap_or(arenas.front);
     if from.bytes > LARGEST_BLOCK.min(holder.bytes) {
         return Err(Obstacle::inlined("for MicroInterpreter's constructor"));

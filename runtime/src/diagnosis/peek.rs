@@ -2,13 +2,11 @@
 
 use super::{resolver, stack};
 use crate::firmware::Firmware;
-use crate::ids::{Address, Span, WORD};
-use crate::layout::Layouts;
+use crate::ids::{Address, Span};
+use crate::layout::{Layouts, VARIABLE_TABLE_BYTES};
 use crate::memory::MemoryImage;
 use crate::snapshot::Snapshot;
 
-/// A `MicroResourceVariables`: its array, its capacity and its count.
-const RESOURCE_VARIABLES_BYTES: u64 = 3 * WORD;
 /// More than any kernel's temporary tensors take before their zero points.
 const TEMP_BYTES_READ: u64 = 16 * 1024;
 
@@ -36,7 +34,7 @@ pub fn wanted_memory(snapshot: &Snapshot, firmware: Option<&Firmware>) -> Vec<Sp
         wanted.extend(
             target
                 .resource_variables
-                .map(|at| Span::new(at, RESOURCE_VARIABLES_BYTES)),
+                .map(|at| Span::new(at, VARIABLE_TABLE_BYTES)),
         );
         wanted.extend(target.arena.as_ref().map(|arena| temp_in_use(arena.temp)));
         let damaged = target

@@ -1,6 +1,7 @@
 //! What to read around each op, and what changed in it.
 
 use crate::ids::{Span, WORD};
+use crate::layout::VARIABLE_BYTES;
 use crate::memory::{Memory, MemoryError, MemoryImage};
 use crate::snapshot::{Arena, Interpreter};
 
@@ -26,7 +27,6 @@ pub fn resource_table(
     interpreter: &Interpreter,
     memory: &mut dyn Memory,
 ) -> Result<Option<Span>, MemoryError> {
-    const ENTRY_BYTES: u64 = 20;
     const MOST_ENTRIES: u32 = 4096;
     let Some(object) = interpreter
         .target
@@ -39,7 +39,7 @@ pub fn resource_table(
         memory.read_pointer(object)?,
         memory.read_word(object + WORD)?,
     );
-    let table = Span::new(array, u64::from(count.min(MOST_ENTRIES)) * ENTRY_BYTES);
+    let table = Span::new(array, u64::from(count.min(MOST_ENTRIES)) * VARIABLE_BYTES);
     memory.read_span(table).map(|_| Some(table))
 }
 

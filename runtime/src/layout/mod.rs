@@ -16,6 +16,10 @@ pub const LINEAR_PLANNER_SLOTS: u64 = 1024;
 pub const MAX_REQUESTS_PER_OP: usize = 12;
 /// From a `MicroAllocator` to the end of its arena: the greedy planner and the buffer allocators.
 pub const USUAL_TOP_BYTES: u64 = 112;
+/// A `MicroResourceVariables`: its array, its capacity and its count.
+pub const VARIABLE_TABLE_BYTES: u64 = 12;
+/// One entry of that array.
+pub const VARIABLE_BYTES: u64 = 20;
 /// Anything smaller with an arena's name is a pointer to one, or its size.
 pub const SMALLEST_ARENA: u64 = 512;
 
