@@ -7,6 +7,7 @@ use gimli::{AttributeValue, EndianSlice, LittleEndian, SectionId, UnitOffset, co
 use object::{Object, ObjectSection};
 
 use super::rtos;
+use super::unit_name::unit_name;
 use crate::base::ids::WORD;
 use crate::base::text::printable;
 use crate::tflm::layout::names::{SPELLINGS, TENSOR};
@@ -14,6 +15,7 @@ use crate::tflm::layout::{Field, Layouts, StructLayout, is_complete};
 
 pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 pub type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
+pub type Header<'a> = gimli::UnitHeader<Reader<'a>>;
 pub type Unit<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
 pub type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
@@ -77,26 +79,20 @@ impl<'a> DebugSections<'a> {
         };
         let mut found = BTreeMap::new();
         let mut others = Vec::new();
-        for unit in units(&dwarf) {
-            let file = unit
-                .name
-                .map(|name| name.to_string_lossy())
-                .unwrap_or_default();
+        for (file, header) in named_units(&dwarf) {
+            let file = String::from_utf8_lossy(file);
             if DEFINING_UNITS
                 .iter()
                 .any(|defining| file.contains(defining))
             {
-                collect(unit.unit_ref(&dwarf), &is_wanted, &mut found);
+                collect(&dwarf, header, &is_wanted, &mut found);
             } else if !file.ends_with(".c") {
-                others.push(unit.header);
+                others.push(header);
             }
         }
         if !is_complete(&under_todays_names(&found)) {
-            for unit in others
-                .into_iter()
-                .filter_map(|header| dwarf.unit(header).ok())
-            {
-                collect(unit.unit_ref(&dwarf), &is_wanted, &mut found);
+            for header in others {
+                collect(&dwarf, header, &is_wanted, &mut found);
             }
         }
         under_todays_names(&found)
@@ -105,10 +101,9 @@ impl<'a> DebugSections<'a> {
     pub fn rtos_layouts(&self) -> Layouts {
         let (dwarf, mut found) = (self.dwarf(), BTreeMap::new());
         let is_wanted = |name: &[u8]| rtos::STRUCTS.iter().any(|it| it.as_bytes() == name);
-        for unit in units(&dwarf) {
-            let file = unit.name.map(|name| name.slice()).unwrap_or_default();
+        for (file, header) in named_units(&dwarf) {
             if rtos::UNITS.iter().any(|it| file.ends_with(it.as_bytes())) {
-                collect(unit.unit_ref(&dwarf), &is_wanted, &mut found);
+                collect(&dwarf, header, &is_wanted, &mut found);
             }
         }
         Layouts(found)
@@ -117,23 +112,32 @@ impl<'a> DebugSections<'a> {
     /// Each compile unit that describes `TfLiteTensor`, with the layout that it has there.
     pub fn tensor_layouts(&self) -> Vec<(String, StructLayout)> {
         let dwarf = self.dwarf();
-        let per_unit = units(&dwarf).filter_map(|unit| {
+        let named = named_units(&dwarf).filter(|(file, _)| !file.is_empty());
+        let per_unit = named.filter_map(|(file, header)| {
             let mut found = BTreeMap::new();
             collect(
-                unit.unit_ref(&dwarf),
+                &dwarf,
+                header,
                 &|name| name == TENSOR.as_bytes(),
                 &mut found,
             );
-            Some((printable(unit.name?.slice()), found.remove(TENSOR)?))
+            Some((printable(file), found.remove(TENSOR)?))
         });
         per_unit.collect()
     }
 }
 
-pub fn units<'a>(dwarf: &Dwarf<'a>) -> impl Iterator<Item = gimli::Unit<Reader<'a>>> {
+fn headers<'a>(dwarf: &Dwarf<'a>) -> impl Iterator<Item = Header<'a>> {
     let mut headers = dwarf.units();
     std::iter::from_fn(move || headers.next().ok().flatten())
-        .filter_map(|header| dwarf.unit(header).ok())
+}
+
+pub fn units<'a>(dwarf: &Dwarf<'a>) -> impl Iterator<Item = gimli::Unit<Reader<'a>>> {
+    headers(dwarf).filter_map(|header| dwarf.unit(header).ok())
+}
+
+fn named_units<'a>(dwarf: &Dwarf<'a>) -> impl Iterator<Item = (&'a [u8], Header<'a>)> {
+    headers(dwarf).filter_map(|header| Some((unit_name(dwarf, &header)?, header)))
 }
 
 fn under_todays_names(found: &BTreeMap<String, StructLayout>) -> Layouts {
@@ -153,11 +157,14 @@ fn under_todays_names(found: &BTreeMap<String, StructLayout>) -> Layouts {
 }
 
 /// Adds the unit's wanted structs to `found`, where the first definition of each stays.
-fn collect(
-    unit: Unit<'_, '_>,
+fn collect<'a>(
+    dwarf: &Dwarf<'a>,
+    header: Header<'a>,
     is_wanted: &dyn Fn(&[u8]) -> bool,
     found: &mut BTreeMap<String, StructLayout>,
 ) {
+    let Ok(unit) = dwarf.unit(header) else { return };
+    let unit = unit.unit_ref(dwarf);
     let mut scopes = vec![(None, 0)];
     while let Some((scope, depth)) = scopes.pop() {
         for_each_child(unit, scope, |entry| match entry.tag() {

@@ -11,6 +11,7 @@ mod panic;
 pub mod rtos;
 mod stack;
 mod symbols;
+mod unit_name;
 mod unwind;
 
 pub use elf::{Elf, ElfError};
