@@ -131,11 +131,13 @@ fn an_sdkconfig_and_its_lock_file_choose_the_kernels() {
     report("9.0.0").refuses("ESP-NN 9.0.0");
 }
 
-/// The binary format of an ESP32-C3 whose only task has stored to a null pointer.
+/// The binary format of an ESP32-C3 whose only task has stored to a null pointer. Its first argument
+/// points to `memory`.
 fn core_dump(memory: Option<&[u8]>) -> Vec<u8> {
     let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
     let (stack, mut frame) = (0x3fc9_0000, [0; 40]);
     (frame[0], frame[2], frame[34], frame[35]) = (0x4200_1234, stack + 160, 7, 4);
+    frame[10] = 0x2000_0000;
     let mut dump = words(&[0, 5 << 16 | 3, 1, 64, u32::from(memory.is_some()), 0]);
     dump.extend(
         [
@@ -196,4 +198,19 @@ fn a_core_dump_without_the_arena_shows_the_fault_and_names_the_setting() {
     arenaprobe!("report", file.path()).refuses("CONFIG_ESP_COREDUMP_CAPTURE_DRAM");
     let damaged = printed.replacen("AAAAAAAAAAAAAAAAAAAAAAAA", "AAAAAAAAAAAAAAAAAAAAAAAB", 1);
     arenaprobe!("diagnose", saved(damaged.as_bytes()).path()).refuses("cut off or damaged");
+}
+
+#[test]
+fn a_trap_with_the_message_of_abort_is_an_abort_and_no_null_pointer() {
+    for (message, code) in [
+        ("abort() was called at PC 0x42005678 on core 0", "abort"),
+        ("assert failed: run main.c:7 (size > 0)", "abort"),
+        ("the text that strlen() was given", "hard-fault"),
+    ] {
+        let dump = saved(&core_dump(Some(format!("{message:\0<64}").as_bytes())));
+        let text = arenaprobe!("diagnose", dump.path()).text_with(1);
+        assert!(text.contains(&format!("error: {code}\n")), "{text}");
+        assert_eq!(text.contains(message), code == "abort", "{text}");
+        assert_eq!(text.contains("null pointer"), code != "abort", "{text}");
+    }
 }

@@ -11,8 +11,12 @@ pub fn check(case: &Case<'_>, crash: &Crash) -> Finding {
             Code::Abort,
             "The firmware has called abort(), as TFLM does when one of its own checks fails.",
         )
+        .citing(crash.evidence.clone())
         .traced(backtrace)
-        .fix("Look for the TFLITE_DCHECK or assert in the function that called abort().");
+        .fix(match case.firmware {
+            Some(_) => "Look for the TFLITE_DCHECK or assert in the function that called abort().",
+            None => "Add the firmware's ELF to the inputs to see the function that called abort().",
+        });
     };
     let pc = crash.pc();
     let place = match (pc.and_then(|pc| function_name(case, pc)), pc) {
