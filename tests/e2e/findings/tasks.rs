@@ -98,6 +98,14 @@ fn a_dead_frame_and_a_stack_in_the_arena_are_found_in_tasks() {
 }
 
 #[test]
+fn a_dead_frame_is_the_cause_when_a_later_call_has_destroyed_the_allocator() {
+    let scenario = named("task-dead-arena").set("call_deeply", 1);
+    let answer = diagnosis(&stopped(&scenario), 1);
+    assert_eq!(codes(&answer), ["dead-stack-frame", "damaged-tail"]);
+    assert_says(&answer["findings"][0], "The arena's allocator lies");
+}
+
+#[test]
 fn a_backtrace_ends_with_its_task() {
     let scenario = Scenario::small(Stray::Faults.model())
         .program("freertos")

@@ -75,9 +75,15 @@ fn dead_frame(
         ("interpreter", target.object.start),
         ("op resolver", target.resolver),
     ];
+    // A later call destroys the allocator first, and with it the arena's bounds.
+    let allocator = target
+        .arena
+        .is_none()
+        .then_some(("arena's allocator", target.allocator));
     let dead = parts
         .into_iter()
         .chain(arenas)
+        .chain(allocator)
         .filter(|(_, address)| Span::between(stack.start, sp).contains(*address));
     let (names, places): (Vec<&str>, Vec<String>) = dead
         .map(|(name, address)| (name, format!("The {name} is at {address}.")))
