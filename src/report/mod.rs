@@ -11,7 +11,7 @@ pub mod markup;
 pub mod optimized;
 mod ports;
 pub mod size;
-mod summary;
+pub mod summary;
 pub mod svg;
 mod tasks;
 pub mod text;

@@ -64,7 +64,7 @@ fn in_brackets(symbol: Option<&str>) -> String {
 }
 
 /// A static local's name has its function's whole signature, which can run to several lines.
-fn without_signatures(name: &str) -> String {
+pub fn without_signatures(name: &str) -> String {
     let mut depth = 0_usize;
     let mut short = name.replace("(anonymous namespace)::", "");
     short.retain(|character| {

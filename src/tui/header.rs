@@ -14,6 +14,7 @@ use ratatui::widgets::Widget;
 use super::frame::LONGEST_REASON_IN_HEADER;
 use super::views::View;
 use super::{App, stops};
+use crate::report::summary::without_signatures;
 use crate::session::RunState;
 
 /// Takes its rows off the top of `area`; fewer on a short terminal.
@@ -109,7 +110,7 @@ fn status(app: &App, width: u16) -> Line<'static> {
         parts.extend(
             symbol
                 .filter(|_| count > 1)
-                .map(|name| Line::styled(name, theme::DIM)),
+                .map(|name| Line::styled(without_signatures(&name), theme::DIM)),
         );
     }
     if let Some(RunState::Stopped(why)) = app.run_state()

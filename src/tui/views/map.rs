@@ -1,5 +1,6 @@
 //! The Map view: the map, beside the host's where there is room, above the two lists where there is more.
 
+use arenaprobe_runtime::base::ids::ARENA_ALIGNMENT;
 use arenaprobe_runtime::base::text::{counted, grouped};
 use arenaprobe_runtime::diagnosis::Code;
 use arenaprobe_runtime::snapshot::Verdict;
@@ -70,15 +71,15 @@ fn room(app: &App, scene: &Scene) -> Option<Room> {
         .as_ref()
         .and_then(|it| Some(it.set_by?.tail));
     let tail = assessment.tail.as_ref().map(|tail| tail.bytes());
-    let bytes = match interpreter.arena() {
-        Some(split) if split.persistent.is_some() => split.span.bytes,
-        _ => (assessment.present_bytes?).saturating_sub(tail.max(least_tail).unwrap_or(0)),
+    let (present, tail) = match interpreter.arena() {
+        Some(split) if split.persistent.is_some() => (split.span.bytes, 0),
+        _ => (assessment.present_bytes?, tail.max(least_tail).unwrap_or(0)),
     };
-    let missing = interpreter
-        .plan
-        .head_bytes
-        .checked_sub(bytes)
-        .filter(|it| *it > 0)?;
+    // Where even the tail does not fit, more than the whole head is missing.
+    let needed = interpreter.plan.head_bytes.saturating_add(tail);
+    let needed = needed.checked_next_multiple_of(ARENA_ALIGNMENT)?;
+    let missing = needed.checked_sub(present).filter(|it| *it > 0)?;
+    let bytes = present.saturating_sub(tail);
     let is_whole_tail = assessment.tail.as_ref().is_some_and(|tail| tail.traced);
     let is_predicted =
         !interpreter.scratch_certainty.is_observed() && scene.occupancy.totals.scratch > 0;

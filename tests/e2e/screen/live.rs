@@ -143,6 +143,8 @@ fn an_allocation_that_fails_in_the_emulator_is_shown_with_its_fix() {
     let elf = named("person-detect-too-small").firmware().unwrap().elf;
     let mut pty = Pty::start([elf.as_os_str(), "--emulate".as_ref()], &[]);
     pty.expect("", &["emulated", "not allocated", "needs 82,320"]);
+    // Its 24,576 bytes do not even hold the tail, so more than the head is missing.
+    pty.expect("1", &["room ends at 0", "57,744 B short"]);
     assert_eq!(pty.end("q"), 1);
 }
 
