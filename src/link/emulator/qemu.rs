@@ -113,6 +113,7 @@ impl Process {
             {
                 let architecture = self.image.firmware.architecture;
                 return GdbTarget::over(stream, Some(architecture), REPLY_LIMIT)
+                    .map(GdbTarget::without_acknowledgements)
                     .map_err(|_| self.complaint());
             }
             std::thread::sleep(Duration::from_millis(1));

@@ -6,6 +6,12 @@ use super::{GdbTarget, refused};
 use crate::link::Result;
 
 impl GdbTarget {
+    /// QEMU takes the next request for an acknowledgement, and each one that is sent wakes it once more.
+    pub fn without_acknowledgements(mut self) -> Self {
+        self.wire.acknowledges = false;
+        self
+    }
+
     /// All registers, in the server's own spelling.
     pub fn save_registers(&mut self) -> Result<Vec<u8>> {
         Ok(self.general_reply()?.to_vec())

@@ -45,11 +45,17 @@ pub fn resource_table(
 
 /// The runs of bytes that both images hold, and in which they differ.
 pub fn differences(before: &MemoryImage, after: &MemoryImage) -> Vec<Span> {
+    const BLOCK: usize = 256;
     let mut runs: Vec<Span> = Vec::new();
     for (start, new) in after.segments() {
         for (from, old) in before.parts(Span::new(start, new.len() as u64)) {
             let new = &new[(from.0 - start.0) as usize..];
-            let pairs = (0..).zip(old.iter().zip(new));
+            // Most memory is unchanged, and whole blocks compare faster than their bytes.
+            let blocks = (0..)
+                .step_by(BLOCK)
+                .zip(old.chunks(BLOCK).zip(new[..old.len()].chunks(BLOCK)));
+            let changed = blocks.filter(|(_, (old, new))| old != new);
+            let pairs = changed.flat_map(|(at, (old, new))| (at..).zip(old.iter().zip(new)));
             for (offset, _) in pairs.filter(|(_, (old, new))| old != new) {
                 match runs.last_mut() {
                     Some(run) if run.end() == from + offset => run.bytes += 1,
