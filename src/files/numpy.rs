@@ -10,13 +10,16 @@ use arenaprobe_runtime::base::text::printable;
 use arenaprobe_runtime::model::ElementType;
 use color_eyre::Result;
 use color_eyre::eyre::{OptionExt, WrapErr, bail, ensure};
-use npyz::{DType, NpyHeader, Order, WriterBuilder};
 use zip::write::SimpleFileOptions;
 
 use crate::files::OutputFile;
 
 /// Far above any model that fits a microcontroller, and a bound on what a small archive can unpack to.
 const MOST_BYTES: u64 = 1 << 30;
+
+/// With the format's version, 1.0, which NumPy uses for every array of plain numbers.
+const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
+const ALIGNMENT: usize = 64;
 
 const TYPES: [(ElementType, &str); 12] = [
     (ElementType::BOOL, "|b1"),
@@ -105,10 +108,19 @@ fn write_npy(mut out: impl Write, array: &Array, dequantise: bool) -> Result<()>
         ),
         None => ("<f4", indices.flat_map(as_float).collect()),
     };
-    let shape: Vec<u64> = array.shape().iter().map(|size| *size as u64).collect();
-    let options = npyz::WriteOptions::new_header_only().dtype(DType::new_scalar(code.parse()?));
-    options.shape(&shape).writer(&mut out).write_header_only()?;
+    out.write_all(&header(code, array.shape())?)?;
     Ok(out.write_all(&bytes)?)
+}
+
+/// A Python dictionary after its length, padded so that the data is aligned.
+fn header(code: &str, shape: &[usize]) -> Result<Vec<u8>> {
+    let sizes = String::from_iter(shape.iter().map(|size| format!("{size}, ")));
+    let fields = format!("{{'descr': '{code}', 'fortran_order': False, 'shape': ({sizes})}}");
+    let before = MAGIC.len() + size_of::<u16>();
+    let padding = (before + fields.len() + 1).wrapping_neg() % ALIGNMENT;
+    let text = fields + &" ".repeat(padding) + "\n";
+    let length = u16::try_from(text.len()).wrap_err("the tensor has too many dimensions")?;
+    Ok([MAGIC, &length.to_le_bytes(), text.as_bytes()].concat())
 }
 
 /// The arrays of an `.npz`, by name; `None` when the file is something else, or cannot be opened.
@@ -141,43 +153,46 @@ pub fn read_npz(path: &Path) -> Result<Option<Vec<(String, Array)>>> {
 }
 
 pub fn read_npy(contents: Vec<u8>) -> Result<Array> {
-    ensure!(
-        has_plain_header(&contents),
-        "it is no plain array of numbers"
-    );
-    let mut data = &contents[..];
-    let header = NpyHeader::from_reader(&mut data)?;
-    let descr = header.dtype().descr();
-    let known = TYPES
-        .iter()
-        .find(|(_, code)| *code == descr.trim_matches('\''));
-    let Some((element, _)) = known else {
-        bail!("its type is {descr}; save plain little-endian integers or floats");
+    let header = Header::of(&contents).ok_or_eyre("it is no plain array of numbers")?;
+    let Some((element, _)) = TYPES.iter().find(|(_, code)| *code == header.code) else {
+        bail!(
+            "its type is '{}'; save plain little-endian integers or floats",
+            printable(header.code.as_bytes())
+        );
     };
     ensure!(
-        header.order() == Order::C,
+        !header.is_fortran_order,
         "it is in Fortran order; save np.ascontiguousarray() of it"
     );
-    let shape = header
-        .shape()
-        .iter()
-        .map(|size| usize::try_from(*size))
-        .collect::<Result<_, _>>()?;
-    let start = contents.len() - data.len();
+    let (shape, start) = (header.shape, header.bytes);
     Array::new(*element, shape, bytes::Bytes::from(contents).slice(start..))
         .ok_or_eyre("it is cut off")
 }
 
-/// `npyz` recurses into a header's brackets and multiplies its sizes unchecked, so both are bounded first.
-fn has_plain_header(contents: &[u8]) -> bool {
-    let [_, _, _, _, _, _, 1, _, low, high, rest @ ..] = contents else {
-        return false;
-    };
-    let header = rest.get(..u16::from_le_bytes([*low, *high]).into());
-    let header = String::from_utf8_lossy(header.unwrap_or_default());
-    let numbers = header
-        .split(|c: char| !c.is_ascii_digit())
-        .filter_map(|digits| digits.parse::<f64>().ok());
-    let product: f64 = numbers.map(|number| number.max(1.0)).product();
-    header.matches(['(', '[', '{']).count() == 2 && product <= 8.0 * MOST_BYTES as f64
+struct Header<'a> {
+    code: &'a str,
+    is_fortran_order: bool,
+    shape: Vec<usize>,
+    bytes: usize,
+}
+
+impl<'a> Header<'a> {
+    fn of(contents: &'a [u8]) -> Option<Self> {
+        let (length, rest) = contents.strip_prefix(MAGIC)?.split_first_chunk()?;
+        let (text, data) = rest.split_at_checked(u16::from_le_bytes(*length).into())?;
+        let text = str::from_utf8(text).ok()?;
+        let after = |key: &str| Some(text.split_once(key)?.1.trim_start());
+        let (code, _) = after("'descr':")?.strip_prefix('\'')?.split_once('\'')?;
+        let (sizes, _) = after("'shape':")?.strip_prefix('(')?.split_once(')')?;
+        let sizes = sizes.trim().split_terminator(',');
+        let shape: Option<Vec<usize>> = sizes.map(|size| size.trim().parse().ok()).collect();
+        // With a size of 0 there is no data, whose length would bound the other sizes.
+        let elements = |shape: &[usize]| shape.iter().map(|it| *it.max(&1) as f64).product::<f64>();
+        Some(Self {
+            code,
+            is_fortran_order: !after("'fortran_order':")?.starts_with("False"),
+            shape: shape.filter(|shape| elements(shape) <= MOST_BYTES as f64)?,
+            bytes: contents.len() - data.len(),
+        })
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use arenaprobe_runtime::base::ids::Span;
 use probe_rs::probe::{DebugProbeSelector, WireProtocol};
 
-/// The variables are read only once a flag has asked for a target, so clap does not read them.
+// The variables are read only once a flag has asked for a target, so clap does not read them.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Live target")]
 #[command(group = clap::ArgGroup::new("live").multiple(true))]

@@ -30,7 +30,7 @@ use arenaprobe_widgets::theme::{Colors, Theme};
 pub use diff::DiffApp;
 pub use terminal::{Mailbox, Screen, Terminal};
 
-/// The flags of every command that opens a screen.
+// The flags of every command that opens a screen.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct ScreenArgs {
     /// Draw with ASCII characters only (for no colour, set NO_COLOR)

@@ -201,6 +201,17 @@ fn reference_tensors_from_numpy() {
     arenaprobe!("diff", recording, npz).refuses("name each for its tensor's index");
     save("t['T14'] = np.array([{}], object)");
     arenaprobe!("diff", recording, npz).refuses("its array T14");
+    for (array, why) in [
+        ("np.zeros((2, 3), order='F')", "Fortran order"),
+        ("np.zeros(3, '>f4')", "its type is '>f4'"),
+        ("np.zeros(3, [('a', 'i1')])", "no plain array"),
+        ("np.zeros((0, 1 << 40), 'i1')", "no plain array"),
+    ] {
+        save(&format!("t['T14'] = {array}"));
+        arenaprobe!("diff", recording, npz).refuses(why);
+    }
+    save("t['stranger'] = np.float32(1)");
+    assert_shows(&arenaprobe!("diff", recording, npz).text(), &["stranger"]);
     save("");
     arenaprobe!("diff", npz, npz).refuses("only with a recording");
 }

@@ -30,6 +30,7 @@ mod pairing;
 mod patched;
 mod prediction;
 mod printed;
+mod profile;
 mod random_graphs;
 mod recipes;
 mod recorded;

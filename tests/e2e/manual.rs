@@ -204,3 +204,16 @@ fn the_shell_gets_completions_a_man_page_and_a_version() {
     );
     arenaprobe!("-v", "report").refuses("no input was given");
 }
+
+/// clap lets the doc comment of a struct of flags replace the description of its command.
+#[test]
+fn a_commands_help_begins_with_its_line_in_the_list() {
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let list = words(&arenaprobe!("--help").text());
+    for command in HEADLESS.iter().chain(&["demo"]) {
+        let help = arenaprobe!(command, "--help").text();
+        let (description, _) = help.split_once("\n\n").unwrap();
+        let line = words(&format!("{command} {description}"));
+        assert!(list.contains(&line), "{line}");
+    }
+}

@@ -114,7 +114,13 @@ impl Symbols {
 
     /// Whether `part` stands in any mangled name.
     pub fn mentions(&self, part: &str) -> bool {
-        self.iter().any(|symbol| symbol.mangled.contains(part))
+        self.containing(part).next().is_some()
+    }
+
+    fn containing(&self, part: &str) -> impl Iterator<Item = &Symbol> + use<'_> {
+        let finder = memchr::memmem::Finder::new(part).into_owned();
+        self.iter()
+            .filter(move |symbol| finder.find(symbol.mangled.as_bytes()).is_some())
     }
 
     /// The symbol that the linker knows as `mangled`.
@@ -126,12 +132,10 @@ impl Symbols {
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Symbol> {
         let last = name.rsplit("::").next().unwrap_or(name);
         let scoped = format!("::{name}");
-        self.iter()
-            .filter(move |symbol| symbol.mangled.contains(last))
-            .filter(move |symbol| {
-                let full = symbol.name();
-                symbol.mangled == name || full == name || full.ends_with(&scoped)
-            })
+        self.containing(last).filter(move |symbol| {
+            let full = symbol.name();
+            symbol.mangled == name || full == name || full.ends_with(&scoped)
+        })
     }
 
     /// Without the guards of functions' static variables, which have their names.
@@ -150,10 +154,8 @@ impl Symbols {
         } else {
             format!("{}{class}{}{method}E", class.len(), method.len())
         };
-        self.iter().filter(move |symbol| {
-            symbol.kind == SymbolKind::Function
-                && symbol.mangled.starts_with("_ZN")
-                && symbol.mangled.contains(&mangled)
+        self.containing(&mangled).filter(|symbol| {
+            symbol.kind == SymbolKind::Function && symbol.mangled.starts_with("_ZN")
         })
     }
 

@@ -1,10 +1,8 @@
 //! Memory as debuggers print it: GDB's `x`, OpenOCD's `mdw`, J-Link's `mem`, and their like.
 
-use arenaprobe_runtime::base::memory::MemoryImage;
-use color_eyre::Result;
-use color_eyre::eyre::bail;
-
 use super::text::{Runs, lines};
+use super::{Result, bad_line};
+use crate::base::memory::MemoryImage;
 
 /// J-Link prints this many bytes on a line, and then the same as characters.
 const J_LINK_BYTES: usize = 16;
@@ -40,14 +38,13 @@ pub fn read(text: &str) -> Result<Option<MemoryImage>> {
             break;
         }
         if row.rest.starts_with('\t') && row.has_prefix && without_prefix(first).is_none() {
-            bail!(
-                "line {number} has \"{first}\", which is not hexadecimal; print memory with x/NUMBERxw"
+            return bad_line(
+                number,
+                format!("has \"{first}\", which is not hexadecimal; print memory with x/NUMBERxw"),
             );
         }
         if digits == 4 && row.separator == ':' && !row.has_prefix && !row.rest.contains('|') {
-            bail!(
-                "line {number} looks like xxd's output, but its characters do not agree with its digits; give the binary file as FILE@ADDRESS"
-            );
+            return bad_line(number, "looks like xxd's output, but its characters do not agree with its digits; give the binary file as FILE@ADDRESS".into());
         }
         let numbers = values
             .iter()
@@ -135,7 +132,7 @@ fn values_of<'a>(row: &Row<'a>) -> Vec<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use arenaprobe_runtime::base::ids::{Address, Span};
+    use crate::base::ids::{Address, Span};
 
     use super::*;
 
