@@ -40,7 +40,13 @@ impl Traps {
             .into_iter()
             .filter(|set| !wanted.contains(set))
         {
-            self.clear(target, stale)?;
+            match wanted.iter().find(|address| !self.holds(**address)) {
+                Some(&next) if target.move_breakpoint(stale, next)? => {
+                    self.set.retain(|set| *set != stale);
+                    self.set.push(next);
+                }
+                _ => self.clear(target, stale)?,
+            }
         }
         for address in wanted {
             match self.add(target, address, needed) {

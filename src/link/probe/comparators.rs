@@ -37,7 +37,7 @@ impl BreakpointUnits {
     }
 
     pub fn set(&mut self, address: Address) -> Result<Vec<Write>> {
-        if !self.reaches_everywhere && address >= CODE_REGION_END {
+        if !self.reaches(address) {
             return Err(TargetError::OutOfReach(address));
         }
         let unit = self.units.iter().position(Option::is_none);
@@ -54,6 +54,17 @@ impl BreakpointUnits {
         let unit = self.units.iter().position(|set| *set == Some(address))?;
         self.units[unit] = None;
         Some(self.comparator(unit))
+    }
+
+    pub fn replace(&mut self, from: Address, to: Address) -> Option<Write> {
+        let unit = self.units.iter().position(|set| *set == Some(from));
+        let unit = unit.filter(|_| self.reaches(to))?;
+        self.units[unit] = Some(to);
+        Some(self.comparator(unit))
+    }
+
+    fn reaches(&self, address: Address) -> bool {
+        self.reaches_everywhere || address < CODE_REGION_END
     }
 
     /// Sets the unit up again, after a reset or a loss of power that may have cleared it.

@@ -96,11 +96,13 @@ fn poll<T>(limit: Duration, mut ask: impl FnMut() -> Result<Option<T>>) -> Resul
     let began = Instant::now();
     let mut pause = Duration::from_millis(1);
     loop {
+        let asked = Instant::now();
         let answer = ask()?;
         if answer.is_some() || began.elapsed() >= limit {
             return Ok(answer);
         }
-        std::thread::sleep(pause);
+        // On a slow probe the question itself is pause enough.
+        std::thread::sleep(pause.saturating_sub(asked.elapsed()));
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
 }
